@@ -1,0 +1,75 @@
+"""Learn why (a reward) and how (a policy) from recorded behaviour.
+
+The public names are imported on first use, so `import trodden` loads no heavy library.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from trodden._core import VERSION
+from trodden._core.errors import DivergenceError, InputError
+from trodden._core.files import PathLike
+from trodden._core.progress import show_progress
+
+if TYPE_CHECKING:
+    from trodden.data.demonstrations import Demonstrations
+    from trodden.data.inspection import inspect
+    from trodden.data.mdp import MDP
+    from trodden.evaluation import evaluate
+    from trodden.exact import CausalIRL, Entropy, ExactFit, ExactIRL, MaxEntIRL, SparseIRL, plan
+    from trodden.model.fit import Fit
+    from trodden.model.registry import register
+
+__version__ = VERSION
+__all__ = [
+    "MDP",
+    "CausalIRL",
+    "Demonstrations",
+    "DivergenceError",
+    "Entropy",
+    "ExactFit",
+    "ExactIRL",
+    "Fit",
+    "InputError",
+    "MaxEntIRL",
+    "SparseIRL",
+    "evaluate",
+    "inspect",
+    "load",
+    "plan",
+    "register",
+    "show_progress",
+]
+
+_HOMES = {
+    "Demonstrations": "data.demonstrations",
+    "MDP": "data.mdp",
+    "inspect": "data.inspection",
+    "Fit": "model.fit",
+    "register": "model.registry",
+    "evaluate": "evaluation",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'trodden' has no attribute {name!r}")
+    return getattr(import_module(f"trodden.{_HOMES.get(name, 'exact')}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(__all__)
+
+
+def load(path: PathLike) -> "ExactFit":
+    """Open a model that `Fit.save` wrote. No code in the file is ever run."""
+    from trodden.data.archive import damaged, read_archive
+    from trodden.exact import ExactFit
+
+    content = read_archive(path)
+    try:
+        return {"exact": ExactFit}[content["kind"]].restore(content)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        raise damaged(path, error) from error

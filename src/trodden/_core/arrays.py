@@ -1,0 +1,30 @@
+"""Array type names, and the base of the immutable records that hold arrays."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.floating[Any]]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+Sparse: TypeAlias = Any  # a SciPy sparse array, CSR unless stated
+
+
+class ReadOnlyArrays:
+    """For frozen dataclasses that own their arrays: makes those read-only too."""
+
+    def __post_init__(self) -> None:
+        for value in vars(self).values():
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+
+def first(mask: Bools) -> int | None:
+    """The position of the first true entry, if there is one."""
+    return int(mask.argmax()) if mask.any() else None
+
+
+def offsets_of(sizes: Ints) -> Ints:
+    """Where each of some consecutive groups starts, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes)])

@@ -1,0 +1,28 @@
+"""A map over local cores, for work that releases the GIL."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import TypeVar
+
+from threadpoolctl import ThreadpoolController
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+_controller = cache(ThreadpoolController)
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """Keep BLAS to one thread, where its own would fight ours or cost more than they gain."""
+    limit: AbstractContextManager[object] = _controller().limit(limits=1)
+    return limit
+
+
+def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    if len(items) == 1:
+        return [function(items[0])]
+    with serial_blas(), ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(function, items))

@@ -1,0 +1,156 @@
+"""Demonstrations checked against an MDP and reduced to the decisions in them."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy import sparse
+
+from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, first
+from trodden._core.errors import InputError, listing
+from trodden.data.demonstrations import Demonstrations, Ending
+from trodden.data.dynamics import END, Dynamics, entries
+from trodden.data.labels import MISSING
+from trodden.data.mdp import MDP
+
+ENOUGH_EPISODES = 20  # to treat them as the independent units
+
+
+@dataclass(frozen=True, eq=False)
+class Decisions(ReadOnlyArrays):
+    """One entry per recorded decision, in the order of episodes and steps."""
+
+    rows: Ints  # of the dynamics
+    layers: Ints  # the step if there is a horizon, otherwise 0
+    elapsed: Ints  # steps since the episode's first row
+    successors: Ints  # the next state, or MISSING
+    final: Bools  # it ended its episode, in a terminal state that was not recorded
+    weights: Floats
+    episodes: Ints
+    clusters: Ints  # the independent units, numbered from 0; they may be single decisions
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, chosen: Bools | Ints) -> "Decisions":
+        return Decisions(*(getattr(self, field.name)[chosen] for field in fields(self)))
+
+
+def cluster_name(demos: Demonstrations) -> str | None:
+    """What the independent units are: the user's column, else episodes if there are enough."""
+    return demos.cluster or ("episode" if len(demos) >= ENOUGH_EPISODES else None)
+
+
+def match(demos: Demonstrations, mdp: MDP) -> Decisions:
+    """The decisions in the demonstrations. Anything impossible in the MDP is an error."""
+    dynamics = mdp.dynamics
+    states = dynamics.state_codes(demos.states, demos.origin)
+    successors = np.where(demos.continues, np.roll(states, -1), MISSING)
+    rows = _rows(demos, dynamics, states, successors)
+    final = _final_decisions(demos, dynamics, rows, successors)
+    _check_moves(demos, dynamics, rows, successors)
+    if mdp.horizon is not None:
+        outside = (demos.steps < 0) | (demos.steps + (rows != MISSING) > mdp.horizon)
+        if (row := first(outside)) is not None:
+            raise demos.origin.error(
+                row,
+                f"episode {demos.episodes[demos.episode_codes[row]]!r} is at step "
+                f"{demos.steps[row]}, outside the horizon of {mdp.horizon}, whose decisions are at "
+                f"steps 0 to {mdp.horizon - 1}",
+            )
+    kept = np.flatnonzero((rows != MISSING) & (demos.weights > 0))
+    if not len(kept):
+        raise InputError(f"{demos.origin.name}: there are no decisions with a positive weight")
+    episodes, steps = demos.episode_codes[kept], demos.steps[kept]
+    if cluster_name(demos) is None:
+        clusters = np.arange(len(kept))
+    else:
+        codes = episodes if demos.clusters is None else demos.clusters.codes[kept]
+        clusters = (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+    return Decisions(
+        rows[kept],
+        np.zeros_like(steps) if mdp.horizon is None else steps,
+        steps - demos.steps[demos.offsets[episodes]],
+        successors[kept],
+        final[kept],
+        demos.weights[kept],
+        episodes,
+        clusters,
+    )
+
+
+def _rows(demos: Demonstrations, dynamics: Dynamics, states: Ints, successors: Ints) -> Ints:
+    actions = dynamics.action_codes(demos.actions, demos.origin)
+    acted = actions != MISSING
+    if (row := first(dynamics.terminal[states] & (acted | demos.continues))) is not None:
+        raise demos.origin.error(
+            row,
+            f"state {demos.states[row]!r} has no transitions in {dynamics.source}, so it is "
+            "terminal and can only be an episode's last row, with the action left empty",
+        )
+    rows = np.where(acted, dynamics.find_rows(states, actions), MISSING)
+    if (row := first(acted & (rows == MISSING))) is not None:
+        allowed = dynamics.actions.values[dynamics.row_actions[dynamics.segments.rows(states[row])]]
+        raise demos.origin.error(
+            row,
+            f"action {demos.actions[row]!r} is not allowed in state {demos.states[row]!r}; "
+            f"{dynamics.source} allows {listing(allowed)}",
+        )
+    unstated = np.flatnonzero(~acted & demos.continues)
+    if len(unstated):
+        rows[unstated] = _infer_rows(demos, dynamics, unstated, states, successors)
+    return rows
+
+
+def _infer_rows(
+    demos: Demonstrations, dynamics: Dynamics, unstated: Ints, states: Ints, successors: Ints
+) -> Ints:
+    possible = sparse.csr_array(dynamics.transitions > 0, dtype=float)
+    move = states[unstated], successors[unstated]
+    ways = entries(dynamics.segments.sum(possible), *move)
+    if (place := first(ways != 1)) is not None:
+        row = unstated[place]
+        raise demos.origin.error(
+            row,
+            f"there is no action, and {'several actions lead' if ways[place] else 'none leads'} "
+            f"from state {demos.states[row]!r} to state {demos.states[row + 1]!r} "
+            f"in {dynamics.source}",
+        )
+    numbered = dynamics.segments.weighted(np.arange(1.0, dynamics.rows + 1)) @ possible
+    rows: Ints = entries(numbered, *move).astype(np.int64) - 1
+    return rows
+
+
+def _final_decisions(
+    demos: Demonstrations, dynamics: Dynamics, rows: Ints, successors: Ints
+) -> Bools:
+    """Mark the last actions that ended their episodes unseen. Also redirects successors to END."""
+    last, lengths = demos.last_rows, demos.lengths
+    # Without a flag, an episode that could end did, unless it shares the greatest length, which
+    # is then taken for a time limit.
+    longest = lengths == lengths.max()
+    unflagged = (demos.endings == Ending.UNFLAGGED) & ~(longest & (longest.sum() > 1))
+    ended = last[(unflagged | (demos.endings == Ending.TERMINATED)) & (rows[last] != MISSING)]
+    final = np.zeros(len(rows), dtype=bool)
+    final[ended] = (dynamics.transitions @ dynamics.terminal)[rows[ended]] > 0
+    if (end := dynamics.states.code(END)) != MISSING:
+        # An environment shows some state of its own where the MDP has END.
+        before = last[(lengths > 1) & (rows[last] == MISSING)] - 1
+        before = before[demos.continues[before]]
+        shown = entries(dynamics.transitions, rows[before], successors[before]) > 0
+        can_end = entries(dynamics.transitions, rows[before], np.full(len(before), end)) > 0
+        flagged = demos.endings[demos.episode_codes[before]] == Ending.TERMINATED
+        successors[before[can_end & (flagged | ~shown)]] = end
+    return final
+
+
+def _check_moves(demos: Demonstrations, dynamics: Dynamics, rows: Ints, successors: Ints) -> None:
+    moves = np.flatnonzero(successors != MISSING)
+    impossible = entries(dynamics.transitions, rows[moves], successors[moves]) == 0
+    if (place := first(impossible)) is not None:
+        row = moves[place]
+        raise demos.origin.error(
+            row,
+            f"the move from {dynamics.describe_row(rows[row])} to state "
+            f"{demos.states[row + 1]!r} (row {demos.origin.row_numbers[row + 1]}) has probability "
+            f"0 in {dynamics.source}; impossible moves in all: {impossible.sum():,}",
+        )

@@ -1,0 +1,213 @@
+"""Recorded behaviour: episodes of any lengths, as flat arrays and offsets."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, first, offsets_of
+from trodden._core.errors import InputError, counted
+from trodden._core.files import PathLike
+from trodden._core.progress import task
+from trodden.data.delimited import Columns, plain_columns
+from trodden.data.labels import MISSING, Column, Labels
+from trodden.data.readers import is_table, read_table, write_table
+from trodden.data.table import Origin, Table, folded
+
+
+class Ending(IntEnum):
+    UNFLAGGED = 0
+    TERMINATED = 1
+    TRUNCATED = 2
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Demonstrations(ReadOnlyArrays):
+    """Episodes in the order of their labels. Episode i has the rows `offsets[i]:offsets[i + 1]`."""
+
+    episodes: Labels
+    offsets: Ints
+    endings: Ints  # an Ending per episode
+    states: Column
+    actions: Column
+    steps: Ints
+    weights: Floats
+    origin: Origin
+    cluster: str | None = None  # the column that `clusters` came from
+    clusters: Column | None = None
+
+    @classmethod
+    def read(cls, source: Any, *, cluster: str | None = None) -> "Demonstrations":
+        """Read a file, a data frame, a dict of columns, or bare arrays.
+
+        The columns are `episode`, `state` and `action`, and optionally `step`, `weight`,
+        `terminated` and `truncated`. Bare arrays are rows of (episode, state, action), or a list
+        of episodes that are each a list of (state, action). `cluster` names a column, such as a
+        driver, whose rows belong together in standard errors and cross-validation.
+        """
+        if isinstance(source, Demonstrations):
+            return source._clustered_by(cluster)
+        with task("Reading demonstrations"):
+            columns = source if is_table(source) else _named_columns(source)
+            return _from_table(read_table(columns, "demonstrations", ["state"]), cluster)
+
+    def _clustered_by(self, cluster: str | None) -> "Demonstrations":
+        if cluster is None or folded(cluster) == folded(self.cluster or ""):
+            return self
+        if folded(cluster) == "episode":
+            return replace(self, cluster=cluster, clusters=Column(self.episodes, self.episode_codes))
+        raise InputError(
+            f"{self.origin.name} was read without its column {cluster!r}; "
+            f"use Demonstrations.read(..., cluster={cluster!r})"
+        )
+
+    def __len__(self) -> int:
+        return len(self.episodes)
+
+    def __repr__(self) -> str:
+        rows = counted(len(self.steps), "row")
+        return f"<Demonstrations: {counted(len(self), 'episode')}, {rows}>"
+
+    @property
+    def lengths(self) -> Ints:
+        """The number of rows in each episode."""
+        return np.diff(self.offsets)
+
+    @property
+    def last_rows(self) -> Ints:
+        return self.offsets[1:] - 1
+
+    @cached_property
+    def episode_codes(self) -> Ints:
+        """The episode of each row."""
+        return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def continues(self) -> Bools:
+        """Whether each row's successor is the next row: not at an ending, nor across a gap."""
+        continues = np.append(np.diff(self.steps) == 1, False)
+        continues[self.last_rows] = False
+        return continues
+
+    def take(self, episodes: ArrayLike | slice) -> "Demonstrations":
+        """Some of the episodes, by position, slice or mask, in their present order."""
+        chosen = np.zeros(len(self), dtype=bool)
+        chosen[episodes if isinstance(episodes, slice) else np.asarray(episodes)] = True
+        rows = chosen[self.episode_codes]
+        return Demonstrations(
+            Labels(self.episodes.values[chosen]),
+            offsets_of(self.lengths[chosen]),
+            self.endings[chosen],
+            self.states.take(rows),
+            self.actions.take(rows),
+            self.steps[rows],
+            self.weights[rows],
+            self.origin.take(rows),
+            self.cluster,
+            self.clusters and self.clusters.take(rows),
+        )
+
+    def _columns(self) -> Columns:
+        columns: dict[str, Column | NDArray[Any]] = {
+            "episode": Column(self.episodes, self.episode_codes),
+            "step": self.steps,
+            "state": self.states,
+            "action": self.actions,
+        }
+        for ending in (Ending.TERMINATED, Ending.TRUNCATED):
+            flags = np.zeros(len(self.steps), dtype=np.int8)
+            flags[self.last_rows] = self.endings == ending
+            columns[ending.name.lower()] = flags
+        if (self.weights != 1).any():
+            columns["weight"] = self.weights
+        if self.cluster and self.clusters:
+            columns.setdefault(folded(self.cluster), self.clusters)
+        return columns
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """The columns that `read` takes, ready for `pandas.DataFrame`."""
+        return plain_columns(self._columns())
+
+    def save(self, path: PathLike) -> None:
+        """Write CSV that `read` takes."""
+        write_table(path, self._columns())
+
+
+def _named_columns(source: Any) -> Any:
+    names = ("episode", "state", "action")
+    if isinstance(source, np.ndarray) and source.shape[1:] == (3,):
+        return dict(zip(names, source.T, strict=True))
+    if not isinstance(source, Sequence | np.ndarray):
+        return source
+    try:
+        rows = [(i, state, action) for i, episode in enumerate(source) for state, action in episode]
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            "demonstrations: bare arrays must be an array with the 3 columns episode, state and "
+            "action, or a list of episodes that are each a list of (state, action)"
+        ) from error
+    return {name: [row[place] for row in rows] for place, name in enumerate(names)}
+
+
+def _from_table(table: Table, cluster: str | None) -> Demonstrations:
+    terminated, truncated = table.flags("terminated"), table.flags("truncated")
+    if "episode" not in table and ("terminated" in table or "truncated" in table):
+        episodes = Column.of(offsets_of((terminated | truncated)[:-1].astype(np.int64)))
+    else:
+        episodes = table.labels("episode")
+    offsets = offsets_of(np.bincount(episodes.codes))
+    order = np.argsort(episodes.codes, kind="stable")
+    if "step" in table:
+        order, steps = _in_step_order(table, episodes, order)
+    else:
+        steps = np.arange(len(table)) - offsets[episodes.codes[order]]
+    weights = table.numbers("weight", least=0)[order] if "weight" in table else np.ones(len(table))
+    demonstrations = Demonstrations(
+        episodes.labels,
+        offsets,
+        np.full(len(episodes.labels), Ending.UNFLAGGED),
+        table.labels("state").take(order),
+        table.optional_labels("action").take(order),
+        steps,
+        weights,
+        table.origin.take(order),
+        cluster,
+        table.labels(cluster).take(order) if cluster else None,
+    )
+    endings = np.select(
+        [_flagged(demonstrations, flags[order]) for flags in (terminated, truncated)],
+        [Ending.TERMINATED, Ending.TRUNCATED],
+        Ending.UNFLAGGED,
+    )
+    return replace(demonstrations, endings=endings)
+
+
+def _in_step_order(table: Table, episodes: Column, order: Ints) -> tuple[Ints, Ints]:
+    steps = table.integers("step")
+    same_episode = np.diff(episodes.codes[order]) == 0
+    if (same_episode & (np.diff(steps[order]) < 0)).any():
+        order = np.lexsort((steps, episodes.codes))
+    if (place := first(same_episode & (np.diff(steps[order]) == 0))) is not None:
+        row = order[place + 1]
+        raise table.origin.error(row, f"episode {episodes[row]!r} has step {steps[row]} twice")
+    return order, steps[order]
+
+
+def _flagged(demonstrations: Demonstrations, flags: Bools) -> Bools:
+    """The episodes that have a flag: on their last row, on their last action, or on every row."""
+    episodes, last = demonstrations.episode_codes, demonstrations.last_rows
+    count = np.bincount(episodes[flags], minlength=len(demonstrations))
+    rows = np.flatnonzero(flags)
+    last_action = last - (demonstrations.actions.codes[last] == MISSING)
+    early = (rows < last_action[episodes[rows]]) & (count < demonstrations.lengths)[episodes[rows]]
+    if (place := first(early)) is not None:
+        episode = demonstrations.episodes[episodes[rows[place]]]
+        raise demonstrations.origin.error(
+            rows[place], f"episode {episode!r} is flagged as ending here, but it goes on"
+        )
+    flagged: Bools = count > 0
+    return flagged

@@ -1,0 +1,151 @@
+"""The world that behaviour happens in: dynamics, features, a discount and perhaps a horizon."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from trodden._core.errors import InputError, check_number, check_whole, counted
+from trodden._core.progress import task
+from trodden.data.counting import count_dynamics
+from trodden.data.demonstrations import Demonstrations
+from trodden.data.dynamics import Dynamics, StateNames, read_dynamics, state_mask
+from trodden.data.features import Features, open_features, read_features
+from trodden.data.labels import Label
+from trodden.data.toy_text import env_dynamics
+
+DEFAULT_DISCOUNT = 0.99
+MOST_CELLS = 100_000_000  # steps x state-action pairs; a fit holds about 100 bytes for each
+LONGEST_HORIZON = 100_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class MDP:
+    """A Markov decision process without its reward. Make one with `read`, `from_env` or `count`.
+
+    With a horizon, decisions are taken at the steps 0 to `horizon - 1`.
+    """
+
+    dynamics: Dynamics
+    features: Features
+    discount: float
+    horizon: int | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "discount", check_number("discount", self.discount, 0, 1))
+        if self.horizon is not None:
+            object.__setattr__(self, "horizon", check_whole("horizon", self.horizon, 1))
+            if self.horizon > LONGEST_HORIZON or self.horizon * self.dynamics.rows > MOST_CELLS:
+                raise InputError(
+                    f"a horizon of {self.horizon:,} with {self.dynamics.rows:,} state-action pairs "
+                    f"is past the limit of {LONGEST_HORIZON:,} steps and {MOST_CELLS:,} steps x "
+                    "pairs; use a discount in its place"
+                )
+
+    @classmethod
+    def read(
+        cls,
+        transitions: Any,
+        features: Any = None,
+        *,
+        use: str | Sequence[str] | None = None,
+        terminal: StateNames = (),
+        discount: float | None = None,
+        horizon: int | None = None,
+    ) -> "MDP":
+        """Read an MDP from files, data frames or arrays.
+
+        Args:
+            transitions: A table of `state`, `action`, `next_state` and `probability`; an array of
+                shape (states, actions, states); a sparse matrix of shape (states * actions,
+                states); or a list of one sparse matrix per action. In arrays, a row of zeros is an
+                action that is not allowed.
+            features: A table of `state`, optionally `action`, and a column per feature; or a dense
+                or sparse array with a row per state or per pair. Default: an indicator per state.
+            use: The features to keep.
+            terminal: States in which episodes end, besides those that have no transitions.
+            discount: From 0 to 1. Default: 0.99, or 1 with a horizon.
+            horizon: The number of decisions in a whole episode, if that is fixed.
+        """
+        with task("Reading the MDP"):
+            dynamics = read_dynamics(transitions, terminal)
+            return _mdp(dynamics, open_features(features), use, terminal, discount, horizon)
+
+    @classmethod
+    def from_env(
+        cls,
+        env: Any,
+        features: Any = None,
+        *,
+        use: str | Sequence[str] | None = None,
+        terminal: StateNames = (),
+        discount: float | None = None,
+        horizon: int | None = None,
+    ) -> "MDP":
+        """The MDP of a Gymnasium toy-text environment or its id. Its rewards are not read."""
+        dynamics = env_dynamics(env, terminal)
+        ends = dynamics.states.values[dynamics.terminal].tolist()
+        return _mdp(dynamics, open_features(features), use, ends, discount, horizon)
+
+    @classmethod
+    def count(
+        cls,
+        demonstrations: Any,
+        features: Any = None,
+        *,
+        use: str | Sequence[str] | None = None,
+        terminal: StateNames = (),
+        discount: float | None = None,
+        horizon: int | None = None,
+    ) -> "MDP":
+        """An MDP whose probabilities are the frequencies of the moves in some demonstrations."""
+        features = open_features(features)
+        dynamics = count_dynamics(Demonstrations.read(demonstrations), features, terminal)
+        return _mdp(dynamics, features, use, terminal, discount, horizon)
+
+    def with_transitions(
+        self, transitions: Any, features: Any = None, *, terminal: StateNames = ()
+    ) -> "MDP":
+        """A changed world with the same discount, horizon and, unless given anew, features."""
+        dynamics = read_dynamics(transitions, terminal)
+        if features is not None:
+            table, names = open_features(features), self.features.names
+            return _mdp(dynamics, table, names, terminal, self.discount, self.horizon)
+        declared = state_mask(dynamics.states, terminal, dynamics.source)
+        carried = self.features.carried(self.dynamics, dynamics, declared)
+        return MDP(dynamics, carried, self.discount, self.horizon)
+
+    @property
+    def states(self) -> list[Label]:
+        return list(self.dynamics.states)
+
+    @property
+    def actions(self) -> list[Label]:
+        return list(self.dynamics.actions)
+
+    @property
+    def terminal_states(self) -> list[Label]:
+        return list(self.dynamics.states.values[self.dynamics.terminal].tolist())
+
+    @property
+    def feature_names(self) -> tuple[str, ...]:
+        return self.features.names
+
+    def __repr__(self) -> str:
+        sizes = {"state": self.dynamics.states, "action": self.actions, "feature": self.feature_names}
+        parts = [counted(len(items), noun) for noun, items in sizes.items()]
+        horizon = f", horizon {self.horizon}" if self.horizon else ""
+        return f"<MDP: {', '.join(parts)}, discount {self.discount}{horizon}>"
+
+
+def _mdp(
+    dynamics: Dynamics,
+    features: Any,
+    use: str | Sequence[str] | None,
+    terminal: StateNames,
+    discount: float | None,
+    horizon: int | None,
+) -> MDP:
+    if discount is None:
+        discount = DEFAULT_DISCOUNT if horizon is None else 1.0
+    declared = state_mask(dynamics.states, terminal, dynamics.source)
+    return MDP(dynamics, read_features(features, dynamics, use, declared), discount, horizon)

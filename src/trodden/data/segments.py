@@ -1,0 +1,60 @@
+"""Sums and maxima over each state's own rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from trodden._core.arrays import Floats, Ints, ReadOnlyArrays, Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Segments(ReadOnlyArrays):
+    """State s owns the rows `offsets[s]:offsets[s + 1]`, of which there is at least one."""
+
+    offsets: Ints
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    @cached_property
+    def sizes(self) -> Ints:
+        return np.diff(self.offsets)
+
+    @cached_property
+    def owners(self) -> Ints:
+        """The state of each row."""
+        return self.spread(np.arange(len(self)))
+
+    def rows(self, state: int) -> slice:
+        return slice(self.offsets[state], self.offsets[state + 1])
+
+    def spread(self, per_state: NDArray[Any]) -> NDArray[Any]:
+        """Each state's entry, repeated for each of its rows."""
+        return np.repeat(per_state, self.sizes, axis=0)
+
+    def sum(self, per_row: NDArray[Any]) -> Floats:
+        total: Floats = self._adder @ per_row
+        return total
+
+    def sum_layers(self, layers: Floats) -> Floats:
+        """`sum` for each of a stack of layers."""
+        return np.stack([self.sum(layer) for layer in layers])
+
+    def max(self, per_row: Floats) -> Floats:
+        return np.maximum.reduceat(per_row, self.offsets[:-1])
+
+    def weighted(self, weights: Floats) -> Sparse:
+        """The states x rows matrix that takes each state's weighted sum."""
+        return sparse.csr_array((weights, *self._layout), shape=(len(self), len(weights)))
+
+    @cached_property
+    def _layout(self) -> tuple[Ints, Ints]:
+        return np.arange(self.offsets[-1], dtype=np.int32), self.offsets.astype(np.int32)
+
+    @cached_property
+    def _adder(self) -> Sparse:
+        return self.weighted(np.ones(self.offsets[-1]))

@@ -1,0 +1,153 @@
+"""Named columns from a file or from memory, behind one interface whose errors name the row."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, first
+from trodden._core.errors import InputError, listing, suggestion
+from trodden.data.labels import MISSING, Column, as_label
+
+_TRUTH = {"true": True, "yes": True, "1": True, "1.0": True}
+_TRUTH |= {"false": False, "no": False, "0": False, "0.0": False}
+
+
+def folded(name: object) -> str:
+    """A column's name without its letter case and surrounding spaces."""
+    return str(as_label(str(name)) or "").casefold()
+
+
+@dataclass(frozen=True, eq=False)
+class Origin(ReadOnlyArrays):
+    """Where rows came from, so that a fault found much later can still be pointed at."""
+
+    name: str
+    row_numbers: Ints  # as a spreadsheet shows them for a file; from 0 for arrays and frames
+
+    def error(self, row: int | np.integer[Any], cause: str) -> InputError:
+        return InputError(f"{self.name}, row {self.row_numbers[row]}: {cause}")
+
+    def take(self, rows: Ints | Bools) -> "Origin":
+        return Origin(self.name, self.row_numbers[rows])
+
+
+class Table(ABC):
+    def __init__(self, origin: Origin, header: Sequence[object]) -> None:
+        self.origin = origin
+        self._places: dict[str, list[int]] = {}
+        self._header = [str(as_label(str(name))) for name in header]
+        self.names: list[str] = []
+        for place, name in enumerate(header):
+            # A frame's index is saved without a name, and pandas reads it back as "Unnamed: 0".
+            if folded(name) and not folded(name).startswith("unnamed: "):
+                self._places.setdefault(folded(name), []).append(place)
+                self.names.append(self._header[place])
+
+    @abstractmethod
+    def _labels(self, place: int) -> Column: ...
+
+    @abstractmethod
+    def _numbers(self, place: int) -> Floats:
+        """A new array, with NaN for each cell that is not a number."""
+
+    def __len__(self) -> int:
+        return len(self.origin.row_numbers)
+
+    def __contains__(self, name: str) -> bool:
+        return folded(name) in self._places
+
+    def _place(self, name: str) -> int:
+        if name not in self:
+            raise InputError(
+                f"{self.origin.name}: there is no column {name!r}{suggestion(name, self.names)}; "
+                f"the columns are {listing(self.names, 12)}"
+            )
+        place, *others = self._places[folded(name)]
+        if others:
+            raise InputError(f"{self.origin.name}: more than one column is named {name!r}")
+        return place
+
+    def spelling(self, name: str) -> str:
+        """A column's name as the table has it."""
+        return self._header[self._place(name)]
+
+    def labels(self, name: str) -> Column:
+        column = self._labels(self._place(name))
+        if (row := first(column.codes == MISSING)) is not None:
+            raise self.origin.error(row, f"{name} is empty")
+        return column
+
+    def optional_labels(self, name: str) -> Column:
+        """A column that may have empty cells, or be absent."""
+        return self._labels(self._place(name)) if name in self else Column.empty(len(self))
+
+    def numbers(self, name: str, *, least: float = -np.inf, advice: str = "") -> Floats:
+        values = self._numbers(self._place(name))
+        if (row := first(~np.isfinite(values))) is not None:
+            cell = self.optional_labels(name)[row]
+            found = "empty or NaN" if cell is None else repr(cell)
+            raise self.origin.error(row, f"{name} is {found}, not a finite number{advice}")
+        if (row := first(values < least)) is not None:
+            raise self.origin.error(row, f"{name} is {values[row]:g}, which is below {least:g}")
+        return values
+
+    def integers(self, name: str) -> Ints:
+        values = self.numbers(name)
+        if (row := first((values != np.round(values)) | (np.abs(values) >= 2**53))) is not None:
+            raise self.origin.error(
+                row, f"{name} is {values[row]:g}, not a whole number of at most 15 digits"
+            )
+        return values.astype(np.int64)
+
+    def flags(self, name: str) -> Bools:
+        """A true-or-false column; false where it is empty or absent."""
+        column = self.optional_labels(name)
+        words = [str(label).casefold() for label in column.labels] + ["false"]
+        if (row := first(np.array([w not in _TRUTH for w in words])[column.codes])) is not None:
+            raise self.origin.error(row, f"{name} is {column[row]!r}; write true or false, 1 or 0")
+        return np.array([_TRUTH[word] for word in words])[column.codes]
+
+
+class MemoryTable(Table):
+    """A pandas or Polars frame, or a mapping from column names to sequences."""
+
+    def __init__(self, name: str, source: Any) -> None:
+        if isinstance(source, Mapping) or hasattr(source, "items"):
+            named = list(source.items())
+        else:
+            named = [(column, source[column]) for column in source.columns]
+        self._columns = [_as_array(cells) for _, cells in named]
+        for (column, _), cells in zip(named, self._columns, strict=True):
+            if cells.ndim != 1 or len(cells) != len(self._columns[0]):
+                raise InputError(
+                    f"{name}: columns must be flat and equally long, but {column!r} has shape "
+                    f"{cells.shape} and {named[0][0]!r} has shape {self._columns[0].shape}"
+                )
+        rows = len(self._columns[0]) if named else 0
+        super().__init__(Origin(name, np.arange(rows)), [column for column, _ in named])
+
+    def _labels(self, place: int) -> Column:
+        return Column.of(self._columns[place])
+
+    def _numbers(self, place: int) -> Floats:
+        cells = self._columns[place]
+        if cells.dtype.kind in "biuf":
+            return cells.astype(float)
+        return np.array([_number(cell) for cell in cells.tolist()], dtype=float)
+
+
+def _as_array(cells: Any) -> Any:
+    array = np.asarray(cells, dtype=None if hasattr(cells, "dtype") else object)
+    if array.dtype.kind == "f" and hasattr(cells, "to_list") and (np.abs(array) >= 2**53).any():
+        return np.array(cells.to_list(), dtype=object)  # long ids beside an empty cell
+    return array
+
+
+def _number(cell: Any) -> float:
+    try:
+        return float(cell)
+    except (TypeError, ValueError):
+        return np.nan

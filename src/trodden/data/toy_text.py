@@ -1,0 +1,85 @@
+"""Dynamics from a Gymnasium environment that publishes its transition table."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+
+from trodden._core.arrays import Bools, Floats, Ints
+from trodden._core.errors import InputError
+from trodden.data.dynamics import END, Dynamics, StateNames, assemble, state_mask
+from trodden.data.labels import Column, Labels
+from trodden.data.table import Origin
+
+
+@contextmanager
+def opened(env: Any) -> Iterator[Any]:
+    """An environment made from an id and closed afterwards, or the user's own as it is."""
+    import gymnasium
+
+    if isinstance(env, gymnasium.Env):
+        yield env
+        return
+    if not isinstance(env, str):
+        raise InputError(f"expected a Gymnasium environment or its id; got {type(env).__name__}")
+    try:
+        made = gymnasium.make(env)
+    except (gymnasium.error.Error, ImportError) as error:
+        raise InputError(f"cannot make the environment {env!r}: {error}") from error
+    with made:
+        yield made
+
+
+def env_name(env: Any) -> str:
+    return str(env.spec.id if env.spec else type(env.unwrapped).__name__)
+
+
+def env_dynamics(source: Any, terminal: StateNames) -> Dynamics:
+    with opened(source) as env:
+        name, table = env_name(env), getattr(env.unwrapped, "P", None)
+        start = getattr(env.unwrapped, "initial_state_distrib", None)
+    if not isinstance(table, dict):
+        raise InputError(
+            f"{name} publishes no transition table, which the exact methods need; "
+            "FrozenLake-v1, CliffWalking-v1 and Taxi-v4 do"
+        )
+    moves = [
+        (state, action, target, probability, ended)
+        for state, actions in table.items()
+        for action, outcomes in actions.items()
+        for probability, target, _, ended in outcomes
+        if probability > 0
+    ]
+    sources, actions, targets, probabilities, ended = map(np.array, zip(*moves, strict=True))
+    # The table lets play go on from a goal. So a state that is entered only by ending the episode
+    # becomes terminal, and any other ending leads to a state of our own.
+    in_play = _in_play(sources[~ended], targets[~ended], len(table), start)
+    final = np.zeros(len(table), dtype=bool)
+    final[targets[ended]] = True
+    final &= ~in_play
+    final |= state_mask(Labels.range(len(table)), terminal, name)
+    elsewhere = ended & ~final[targets] & ~final[sources]
+    dynamics = assemble(
+        Origin(name, np.arange(len(moves))),
+        Column.of(sources),
+        Column.of(actions),
+        Column.of(np.where(elsewhere, END, targets.astype(object))),
+        probabilities.astype(float),
+        np.flatnonzero(final).tolist(),
+    )
+    if start is None:
+        return dynamics
+    return replace(dynamics, start=np.pad(start, (0, len(dynamics.states) - len(start))))
+
+
+def _in_play(sources: Ints, targets: Ints, states: int, start: Floats | None) -> Bools:
+    """The states in which an episode can still be going on."""
+    if start is None:
+        return np.isin(np.arange(states), targets)
+    graph = sparse.csr_matrix((np.ones(len(sources)), (sources, targets)), shape=(states, states))
+    reached: Bools = np.isfinite(csgraph.dijkstra(graph, indices=np.flatnonzero(start), min_only=True))
+    return reached

@@ -1,0 +1,46 @@
+"""What a fit found besides its weights."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from trodden._core.arrays import Floats, Ints, ReadOnlyArrays
+from trodden.exact.identification import Unlearnable
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnostics(ReadOnlyArrays):
+    episodes: int
+    longest_episode: int  # in decisions
+    scores: Mapping[str, float]  # on the demonstrations themselves
+    ridge: float
+    ridge_reason: str
+    penalised: tuple[str, ...]
+    unbounded: tuple[str, ...]  # features in directions that had no best value without a penalty
+    unlearnable: tuple[Unlearnable, ...]
+    unlearnable_direction: Floats  # a mixture of them all, or zeros
+    errors: str  # how the standard errors were made, or why there are none
+    with_errors: Ints  # the features that have one
+    covariance: Floats  # among those
+
+    def content(self) -> dict[str, Any]:
+        # The scores go in an array because JSON has no infinity.
+        scores = {"names": list(self.scores), "values": np.array(list(self.scores.values()))}
+        unlearnable = [asdict(entry) for entry in self.unlearnable]
+        return vars(self) | {"scores": scores, "unlearnable": unlearnable}
+
+    @classmethod
+    def restore(cls, content: dict[str, Any]) -> "Diagnostics":
+        scores = dict(zip(content["scores"]["names"], content["scores"]["values"].tolist(), strict=True))
+        restored = {
+            "scores": scores | {"decisions": int(scores["decisions"])},
+            "penalised": tuple(content["penalised"]),
+            "unbounded": tuple(content["unbounded"]),
+            "unlearnable": tuple(
+                Unlearnable(entry["kind"], tuple(entry["features"]), entry["directions"])
+                for entry in content["unlearnable"]
+            ),
+        }
+        return cls(**content | restored)

@@ -1,0 +1,258 @@
+"""The result of an exact method, or of planning with known weights."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from trodden._core.arrays import Floats
+from trodden._core.errors import InputError, check_whole, counted, listing
+from trodden._core.progress import task
+from trodden._core.seeds import generator
+from trodden.data.decisions import match
+from trodden.data.demonstrations import Demonstrations
+from trodden.data.features import Names
+from trodden.data.labels import MISSING, Label
+from trodden.data.mdp import MDP
+from trodden.data.mdp_content import mdp_content, restore_mdp
+from trodden.exact.diagnostics import Diagnostics
+from trodden.exact.identification import Unlearnable, affected_states
+from trodden.exact.policy import TabularPolicy
+from trodden.exact.problem import Problem
+from trodden.exact.sampling import Starts, sample
+from trodden.exact.scores import score
+from trodden.exact.sensitivity import Sensitivity
+from trodden.exact.summary import summarise
+from trodden.model.fit import Fit, common_fields
+
+_OPEN_ENDED_LENGTH = 100
+_LENGTH_CAP = 1000
+
+
+class ByFeature(Mapping[str, float]):
+    """A read-only number per feature. Names are found in any letter case."""
+
+    def __init__(self, names: Sequence[str], numbers: Floats) -> None:
+        self._names, self._numbers, self._find = names, numbers, Names(names).find
+
+    def __getitem__(self, name: Label) -> float:
+        if (place := self._find(name)) is None:
+            raise KeyError(name)
+        return float(self._numbers[place])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._names)
+
+    def __len__(self) -> int:
+        return len(self._names)
+
+    def __repr__(self) -> str:
+        return repr(dict(self))
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class ExactFit(Fit):
+    policy: TabularPolicy
+    theta: Floats  # the weights, in the order of the features
+    starts: Starts
+    diagnostics: Diagnostics | None = None  # None for a planned model
+    caveats: tuple[str, ...] = ()  # about a changed world
+
+    @property
+    def mdp(self) -> MDP:
+        return self.policy.mdp
+
+    @cached_property
+    def weights(self) -> Mapping[str, float]:
+        return ByFeature(self.mdp.feature_names, self.theta)
+
+    @cached_property
+    def stderr(self) -> Mapping[str, float]:
+        """NaN for a weight that has no standard error; `summary()` says why."""
+        errors = np.full(len(self.theta), np.nan)
+        if found := self.diagnostics:
+            errors[found.with_errors] = np.sqrt(np.maximum(found.covariance.diagonal(), 0))
+        return ByFeature(self.mdp.feature_names, errors)
+
+    @property
+    def covariance(self) -> Floats:
+        """In the order of `weights`, with NaN for those that have no standard error."""
+        shape, found = (len(self.theta),) * 2, self.diagnostics
+        if found is None or not len(found.with_errors):
+            return np.broadcast_to(np.nan, shape)
+        covariance = np.full(shape, np.nan)
+        covariance[np.ix_(found.with_errors, found.with_errors)] = found.covariance
+        return covariance
+
+    @property
+    def log_likelihood(self) -> float:
+        """The total over the demonstrations; -inf if a sparse policy rules one of them out."""
+        return self.diagnostics.scores["log_likelihood"] if self.diagnostics else np.nan
+
+    @property
+    def decisions(self) -> int:
+        return int(self.diagnostics.scores["decisions"]) if self.diagnostics else 0
+
+    @property
+    def ridge(self) -> float:
+        return self.diagnostics.ridge if self.diagnostics else 0.0
+
+    @property
+    def unlearnable(self) -> tuple[Unlearnable, ...]:
+        return self.diagnostics.unlearnable if self.diagnostics else ()
+
+    def reward(self, state: Label, action: Label | None = None) -> float:
+        """The reward for an action in a state. A state's own reward needs no action."""
+        dynamics = self.mdp.dynamics
+        code = dynamics.state_code(state)
+        if action is None and (self.mdp.features.by_state or dynamics.terminal[code]):
+            row = dynamics.segments.offsets[code]
+        else:
+            chosen = np.array([dynamics.actions.code(action)])
+            row = dynamics.find_rows(np.array([code]), chosen)[0]
+            if row == MISSING or chosen[0] == MISSING:
+                allowed = listing(self.policy.probabilities(state)) or "none"
+                raise InputError(f"state {state!r} has no action {action!r}; it has {allowed}")
+        return self.policy.alpha * float(self.policy.plan.rewards[row])
+
+    def _starts(self, start: Label | Mapping[Label, float] | None) -> Starts:
+        if start is None:
+            return self.starts
+        shares = start if isinstance(start, Mapping) else {start: 1.0}
+        weights = np.array(list(shares.values()), dtype=float)
+        if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
+            raise InputError(f"start shares must be finite, not negative nor all 0; got {start!r}")
+        states = np.array([self.mdp.dynamics.state_code(state) for state in shares])
+        return Starts.of(states, np.zeros_like(states), weights)
+
+    def occupancy(
+        self, start: Label | Mapping[Label, float] | None = None, *, by_action: bool = False
+    ) -> dict[Any, float]:
+        """Expected discounted visits in one episode, by state or by (state, action).
+
+        `start` is a state or shares of states. Default: where the demonstrations started.
+        """
+        starts, dynamics = self._starts(start), self.mdp.dynamics
+        sources = np.zeros_like(self.policy.plan.values)
+        sources[starts.steps, starts.states] = starts.shares
+        states, rows = self.policy.visits(sources)
+        if not by_action:
+            return dict(zip(dynamics.states, states.tolist(), strict=True))
+        acts = dynamics.row_actions != MISSING
+        pairs = zip(
+            dynamics.states.values[dynamics.segments.owners[acts]].tolist(),
+            dynamics.actions.values[dynamics.row_actions[acts]].tolist(),
+            strict=True,
+        )
+        return dict(zip(pairs, rows[acts].tolist(), strict=True))
+
+    def sample(
+        self,
+        episodes: int,
+        *,
+        start: Label | Mapping[Label, float] | None = None,
+        length: int | None = None,
+        seed: int = 0,
+    ) -> Demonstrations:
+        """Simulate episodes of at most `length` decisions, from `start` as for `occupancy`.
+
+        By default they run to the horizon or a terminal state. Where there is neither they are as
+        long as the longest demonstration, or 100 decisions for a planned model.
+        """
+        if length is None:
+            longest = self.diagnostics.longest_episode if self.diagnostics else _OPEN_ENDED_LENGTH
+            can_end = self.mdp.dynamics.terminal.any()
+            length = self.mdp.horizon or (max(10 * longest, _LENGTH_CAP) if can_end else longest)
+        episodes, length = check_whole("episodes", episodes, 1), check_whole("length", length, 1)
+        return sample(self.policy, self._starts(start), episodes, length, generator(seed))
+
+    def score(self, demonstrations: Any) -> dict[str, float]:
+        """How well the policy predicts some demonstrations; see `trodden.evaluate`."""
+        planner, decisions = self.policy.planner, match(Demonstrations.read(demonstrations), self.mdp)
+        return score(self.policy.plan, planner.entropy, planner.segments, decisions)
+
+    def on(self, world: Any) -> "ExactFit":
+        """The same reward in a changed world: an `MDP`, or just new transitions.
+
+        Features are matched by name. `caveats` says if the result rests on what was not learned.
+        """
+        mdp = world if isinstance(world, MDP) else self.mdp.with_transitions(world)
+        mdp = replace(mdp, features=mdp.features.select(self.mdp.feature_names))
+        planner, alpha = self.method.planner(mdp), self.policy.alpha
+        with task("Planning"):
+            plan = planner.plan(mdp.features.times(self.theta / alpha))
+        changed = replace(
+            self, policy=TabularPolicy(planner, plan, alpha), starts=self._carried_starts(mdp)
+        )
+        return replace(changed, caveats=changed._unfounded())
+
+    def _carried_starts(self, mdp: MDP) -> Starts:
+        states = mdp.dynamics.states.codes(self.mdp.dynamics.states)[self.starts.states]
+        steps = self.starts.steps * (mdp.horizon is not None)
+        kept = (states != MISSING) & (steps < (mdp.horizon or 1)) & (self.starts.shares > 0)
+        if not kept.any():
+            return Starts.default(mdp)
+        return Starts.of(states[kept], steps[kept], self.starts.shares[kept])
+
+    def _unfounded(self) -> tuple[str, ...]:
+        if not self.diagnostics or not self.unlearnable:
+            return ()
+        problem = Problem(self.policy.planner)
+        direction = self.diagnostics.unlearnable_direction * problem.scales
+        sensitivity = Sensitivity(problem, self.policy.plan)
+        affected = affected_states(sensitivity, direction / np.linalg.norm(direction))
+        if not affected.any():
+            return ()
+        states = self.mdp.dynamics.states.values[affected]
+        return (
+            f"the choices in {counted(len(states), 'state')} ({listing(states)}) depend on what "
+            f"the fit could not learn: {'; '.join(map(str, self.unlearnable))}",
+        )
+
+    def summary(self) -> str:
+        return summarise(self)
+
+    def to_dict(self) -> dict[str, Any]:
+        result = super().to_dict() | {"weights": dict(self.weights)}
+        if found := self.diagnostics:
+            result |= {"stderr": dict(self.stderr), "errors": found.errors, **found.scores}
+            result |= {
+                "episodes": found.episodes,
+                "ridge": found.ridge,
+                "ridge_reason": found.ridge_reason,
+                "penalised": found.penalised,
+                "unbounded": found.unbounded,
+                "unlearnable": [
+                    asdict(entry) | {"description": str(entry)} for entry in found.unlearnable
+                ],
+            }
+        return result | {"terminal_states": self.mdp.terminal_states}
+
+    def _content(self) -> dict[str, Any]:
+        return {
+            "kind": "exact",
+            "mdp": mdp_content(self.mdp),
+            "theta": self.theta,
+            "rewards": self.policy.plan.rewards,
+            "values": self.policy.plan.values,
+            "starts": vars(self.starts),
+            "diagnostics": self.diagnostics and self.diagnostics.content(),
+            "caveats": self.caveats,
+        }
+
+    @classmethod
+    def restore(cls, content: dict[str, Any]) -> "ExactFit":
+        common, mdp = common_fields(content), restore_mdp(content["mdp"])
+        planner, starts = common["method"].planner(mdp), Starts(**content["starts"])
+        plan = planner.restore(content["rewards"], content["values"])
+        np.ravel_multi_index((starts.steps, starts.states), plan.values.shape)  # checks the bounds
+        return cls(
+            **common,
+            policy=TabularPolicy(planner, plan, common["method"].alpha),
+            theta=content["theta"].reshape(len(mdp.feature_names)),
+            starts=starts,
+            diagnostics=content["diagnostics"] and Diagnostics.restore(content["diagnostics"]),
+            caveats=tuple(content["caveats"]),
+        )

@@ -1,0 +1,114 @@
+"""How a change of reward flows back into values under one policy, and occupancy forward.
+
+The two are adjoint. Arrays have a leading axis of layers: one without a horizon, and otherwise
+one per step and a last one in which only the rewards for arriving are earned.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from trodden._core.arrays import Floats, Sparse
+from trodden.data.segments import Segments
+from trodden.exact.linear import System, Systems
+
+
+@dataclass(eq=False)
+class Flow(ABC):
+    """Inputs and results may have a trailing axis, to treat several directions at once."""
+
+    segments: Segments
+    probabilities: Floats  # layers x rows
+    moves: Callable[[int], Sparse]  # for each layer, d q / d (next values)
+
+    @abstractmethod
+    def following(self, layer: int) -> int:
+        """The layer whose values this layer's actions lead to."""
+
+    @abstractmethod
+    def values(self, rewards: Floats, tolerance: float) -> Floats:
+        """The expected discounted sum of the rewards, per layer and state."""
+
+    @abstractmethod
+    def visits(
+        self, sources: Floats | None, pushes: Floats | None, tolerance: float
+    ) -> tuple[Floats, Floats]:
+        """Discounted visits per layer and state, and per row summed over the layers.
+
+        Mass enters at states (`sources`) and at rows (`pushes`), and then follows the policy.
+        """
+
+    def action_values(self, rewards: Floats, values: Floats, layer: int) -> Floats:
+        q: Floats = self.moves(layer) @ values[self.following(layer)]
+        q += rewards
+        return q
+
+    def _policy(self, layer: int) -> Sparse:
+        return self.segments.weighted(self.probabilities[layer])
+
+
+@dataclass(eq=False)
+class StationaryFlow(Flow):
+    systems: Systems
+
+    @cached_property
+    def system(self) -> System:
+        return self.systems.build(self.probabilities[0], self.moves(0))
+
+    @cached_property
+    def _operators(self) -> tuple[Sparse, Sparse, Sparse]:
+        policy = self._policy(0)
+        return policy, policy.T, self.moves(0).T
+
+    def following(self, layer: int) -> int:
+        return 0
+
+    def values(self, rewards: Floats, tolerance: float) -> Floats:
+        return self.system.solve(self._operators[0] @ rewards, tolerance)[None]
+
+    def visits(
+        self, sources: Floats | None, pushes: Floats | None, tolerance: float
+    ) -> tuple[Floats, Floats]:
+        _, choose, arrive = self._operators
+        entering = 0 if pushes is None else arrive @ pushes[0]
+        if sources is not None:
+            entering = entering + sources[0]
+        states = self.system.solve(np.asarray(entering), tolerance, transpose=True)
+        rows = choose @ states
+        if pushes is not None:
+            rows += pushes[0]
+        return states[None], rows
+
+
+class SteppedFlow(Flow):
+    def following(self, layer: int) -> int:
+        return min(layer + 1, len(self.probabilities) - 1)  # the last has no moves to speak of
+
+    def values(self, rewards: Floats, tolerance: float) -> Floats:
+        last = len(self.probabilities) - 1
+        values = np.empty((last + 1, len(self.segments), *rewards.shape[1:]))
+        values[last] = self._policy(last) @ rewards
+        for layer in reversed(range(last)):
+            values[layer] = self._policy(layer) @ self.action_values(rewards, values, layer)
+        return values
+
+    def visits(
+        self, sources: Floats | None, pushes: Floats | None, tolerance: float
+    ) -> tuple[Floats, Floats]:
+        layers, rows = self.probabilities.shape
+        directions = np.shape(pushes if sources is None else sources)[2:]
+        states = np.zeros((layers, len(self.segments), *directions))
+        if sources is not None:
+            states += sources
+        total = np.zeros((rows, *directions))
+        for layer in range(layers):
+            taken = (self.segments.spread(states[layer]).T * self.probabilities[layer]).T
+            if pushes is not None:
+                taken += pushes[layer]
+            total += taken
+            if layer + 1 < layers:
+                states[layer + 1] += self.moves(layer).T @ taken
+        return states, total

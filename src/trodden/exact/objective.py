@@ -1,0 +1,105 @@
+"""The loss `b . V(theta) - theta . f + penalty` and its derivatives at one point."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.sparse.linalg import LinearOperator
+
+from trodden._core.arrays import Floats
+from trodden.exact.evidence import Evidence
+from trodden.exact.planning import Plan
+from trodden.exact.problem import Problem
+from trodden.exact.sensitivity import Sensitivity
+
+_EPSILON = float(np.finfo(float).eps)
+
+
+@dataclass(frozen=True, eq=False)
+class Ridge:
+    """Half of `strength` times the squared length of the weights, or of their part in a subspace."""
+
+    strength: float = 0.0
+    basis: Floats | None = None  # orthonormal columns
+
+    def times(self, x: Floats) -> Floats:
+        """The penalty's Hessian times x, which at the weights is also its gradient."""
+        return self.strength * (x if self.basis is None else self.basis @ (self.basis.T @ x))
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """The objective at some weights. Derivatives are worked out when first asked for."""
+
+    evidence: Evidence
+    ridge: Ridge
+    weights: Floats
+    sensitivity: Sensitivity
+
+    @classmethod
+    def start(cls, problem: Problem, evidence: Evidence, ridge: Ridge) -> "Point":
+        weights, plan = problem.start
+        return cls(evidence, ridge, weights, Sensitivity(problem, plan))
+
+    @property
+    def problem(self) -> Problem:
+        return self.sensitivity.problem
+
+    @property
+    def plan(self) -> Plan:
+        return self.sensitivity.plan
+
+    def moved(self, step: Floats) -> "Point":
+        weights = self.weights + step
+        plan = self.problem.plan(weights, self.plan)
+        return replace(self, weights=weights, sensitivity=Sensitivity(self.problem, plan))
+
+    @cached_property
+    def loss(self) -> float:
+        # From advantages, because `b . V` and `theta . f` are huge and nearly cancel.
+        loss = -np.vdot(self.evidence.counts, self.plan.advantages)
+        if self.evidence.drift is not None:
+            loss += np.vdot(self.evidence.drift, self.plan.values)
+        return float(loss + self.weights @ self.ridge.times(self.weights) / 2)
+
+    @cached_property
+    def rounding(self) -> float:
+        """The smallest change in the loss that can be trusted, or that matters."""
+        size = np.vdot(self.evidence.visits, 1 + np.abs(self.plan.values))
+        return max(_EPSILON * float(size), 1e-10 * self.evidence.unit)
+
+    @cached_property
+    def _mismatch(self) -> tuple[Floats, Floats]:
+        """The model's occupancy less the demonstrations', per state and per row."""
+        expected = self.evidence.visits[:, self.problem.segments.owners] * self.plan.probabilities
+        return self.plan.flow.visits(self.evidence.drift, expected - self.evidence.counts, 1e-11)
+
+    @cached_property
+    def gradient(self) -> Floats:
+        gradient: Floats = self.problem.transposed @ self._mismatch[1]
+        return gradient + self.ridge.times(self.weights)
+
+    @cached_property
+    def occupancy(self) -> Floats:
+        """The masses of the exact Hessian. Where some are negative the loss may not be convex."""
+        return self.evidence.visits + self._mismatch[0]
+
+    def curvature(self, masses: Floats) -> Floats:
+        """The penalised Hessian for `occupancy`; the Fisher information for the visits."""
+        matrix = self.sensitivity.matrix(masses, self.sensitivity.choice_curvature)
+        return matrix + self.ridge.times(np.eye(len(matrix))) if self.ridge.strength else matrix
+
+    @cached_property
+    def hessian(self) -> Floats:
+        return self.curvature(self.occupancy)
+
+    def operator(self, masses: Floats, damping: float) -> LinearOperator:
+        """`curvature(masses) + damping I`, as products."""
+        w = self.sensitivity.choice_curvature
+        product: Callable[[Floats], Floats] = partial(self.sensitivity.product, masses, w)
+
+        def times(x: Floats) -> Floats:
+            return product(x) + self.ridge.times(x) + damping * x
+
+        return LinearOperator((len(self.weights),) * 2, times, matmat=times, dtype=float)

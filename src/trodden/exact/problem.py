@@ -1,0 +1,118 @@
+"""What stays fixed during a fit: the planner, and the features in standard units."""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from trodden._core.arrays import Floats
+from trodden._core.errors import DivergenceError
+from trodden.data.features import Features
+from trodden.data.segments import Segments
+from trodden.exact.planning import Plan, Planner
+
+FEW_FEATURES = 256  # up to here Hessians are formed; beyond, only their products are
+MOST_DENSE_ENTRIES = 200_000_000
+BLOCK = 1 << 19  # entries in a temporary array
+
+
+class Problem:
+    """Weights here multiply standardised features; the user's are `alpha * weights / scales`."""
+
+    def __init__(self, planner: Planner) -> None:
+        self.planner, self.mdp, self.segments = planner, planner.mdp, planner.segments
+        features = self.mdp.features
+        self.size = len(features.names)
+        centres, self.scales = _centres_and_scales(features)
+        longest = max(self.mdp.dynamics.rows, planner.layers * len(self.segments))
+        self.jacobian_fits = longest * self.size <= MOST_DENSE_ENTRIES
+        self.is_dense = self.size <= FEW_FEATURES and self.jacobian_fits
+        # Where no episode ends, a constant changes no choice, and would only cost digits.
+        self._shift = centres / self.scales * (self.is_dense and not self.mdp.dynamics.terminal.any())
+        table = features.table
+        if self.is_dense:
+            table = table.toarray() / self.scales - self._shift
+        else:
+            table = table @ sparse.diags_array(1 / self.scales)
+        self.features: Any = table[features.lookup]  # rows x features, dense or CSR
+        self.transposed: Any = self.features.T
+
+    @cached_property
+    def blocks(self) -> list[tuple[slice, slice, Segments]]:
+        """Runs of whole states, and their rows, whose dense features are a few megabytes."""
+        offsets = self.segments.offsets
+        cuts = np.searchsorted(offsets, range(0, offsets[-1], max(1, BLOCK // self.size)))
+        return [
+            (slice(a, b), slice(offsets[a], offsets[b]), Segments(offsets[a : b + 1] - offsets[a]))
+            for a, b in pairwise(np.unique([*cuts, len(self.segments)]))
+        ]
+
+    def plan(self, weights: Floats, near: Plan | None = None) -> Plan:
+        return self.planner.plan(self.features @ weights, near)
+
+    def true_plan(self, weights: Floats, plan: Plan) -> Plan:
+        """The same policy with the rewards and values of the user's own, unshifted features."""
+        constant, values = self._shift @ weights, plan.values
+        if constant and self.mdp.horizon is None:  # with one, `restore` needs no values
+            values = values + constant / (1 - self.mdp.discount)
+        return self.planner.restore(plan.rewards + constant, values)
+
+    @cached_property
+    def start(self) -> tuple[Floats, Plan]:
+        """Weights whose values are finite, and their plan."""
+        for guess in self._guesses():
+            try:
+                return guess, self.plan(guess)
+            except DivergenceError:
+                continue
+        raise DivergenceError(
+            "the values diverge at discount 1 whatever the weights, because no feature can make "
+            "every cycle costly. Add a constant feature, or use a discount below 1 or a horizon"
+        )
+
+    def _guesses(self) -> Any:
+        yield np.zeros(self.size)
+        from scipy.optimize import linprog
+        from scipy.sparse.linalg import lsqr
+
+        # Values are finite if each step costs more than its entropy can earn.
+        cost = 1 + np.log(self.segments.sizes.max())
+        acts = ~self.segments.spread(self.mdp.dynamics.terminal)
+        features = sparse.csr_array(self.features)[acts]
+        even = lsqr(features, np.full(acts.sum(), -cost), iter_lim=200)[0]
+        yield from (even, 4 * even, 16 * even)
+        # That need only hold after shaping by some potential. If no weights do it, none are finite.
+        shaping = (self.planner.moves - self.segments.weighted(np.ones(len(acts))).T).tocsr()[acts]
+        found = linprog(
+            np.concatenate([np.ones(2 * self.size), np.zeros(len(self.segments))]),
+            sparse.hstack([features, -features, shaping]),
+            np.full(acts.sum(), -cost),
+            bounds=[(0, None)] * (2 * self.size) + [(None, None)] * len(self.segments),
+        )
+        if found.success:
+            yield found.x[: self.size] - found.x[self.size : 2 * self.size]
+
+
+def _centres_and_scales(features: Features) -> tuple[Floats, Floats]:
+    """Each feature's median, and its root mean square distance from that where it differs.
+
+    An indicator has scale 1 however rare it is, whereas its standard deviation would shrink with
+    its frequency and leave the rarest features almost unpenalised.
+    """
+    table, rows = features.table.tocsc(), len(features.lookup)
+    uses = np.bincount(features.lookup % table.shape[0], minlength=table.shape[0])
+    nonzero = (table != 0).T @ uses
+    centres = np.zeros(table.shape[1])
+    scales = np.sqrt(table.power(2).T @ uses / np.maximum(nonzero, 1))
+    for feature in np.flatnonzero(2 * nonzero >= rows):
+        column = table[:, [feature]].toarray()[features.lookup, 0]
+        # Of two middle values, the smaller in size: a change of sign then changes nothing.
+        middle = np.partition(column, (rows - 1) // 2)[(rows - 1) // 2 :]
+        centres[feature] = min(middle[0], middle[1 - rows % 2 :].min(), key=abs)
+        distances = column - centres[feature]
+        distances = distances[np.abs(distances) > 1e-13 * abs(centres[feature])]
+        if len(distances):
+            scales[feature] = np.sqrt(np.mean(distances**2))
+    return centres, np.where(scales > 0, scales, 1.0)

@@ -1,0 +1,40 @@
+"""How well a plan predicts recorded decisions."""
+
+import numpy as np
+
+from trodden._core.arrays import Floats
+from trodden.data.decisions import Decisions
+from trodden.data.segments import Segments
+from trodden.exact.entropy import Entropy
+from trodden.exact.planning import Plan
+
+
+def brier_scores(plan: Plan, segments: Segments) -> Floats:
+    """For each layer and row, `sum over a' of (1[a' = a] - pi(a'))^2 / 2`."""
+    concentration = segments.sum_layers(plan.probabilities**2)[:, segments.owners]
+    return (1 + concentration) / 2 - plan.probabilities
+
+
+def score(
+    plan: Plan, entropy: Entropy, segments: Segments, decisions: Decisions
+) -> dict[str, float]:
+    """The total log-likelihood, and weighted means per decision of the rest."""
+    cells = decisions.layers * plan.probabilities.shape[1] + decisions.rows
+    counts = np.bincount(cells, decisions.weights, plan.probabilities.size)
+    seen = np.flatnonzero(counts)
+
+    def total(per_cell: np.ndarray) -> float:
+        return float(counts[seen] @ per_cell.ravel()[seen])
+
+    tops = np.stack([segments.max(layer) for layer in plan.probabilities])[:, segments.owners]
+    likeliest = (plan.probabilities >= tops - 1e-9).astype(float)
+    ties = segments.sum_layers(likeliest)[:, segments.owners]
+    logs, weight = entropy.log_probabilities(plan.advantages, plan.probabilities), counts.sum()
+    return {
+        "log_likelihood": total(logs),
+        "loss": float(-total(plan.advantages) / weight),
+        "brier": float(total(brier_scores(plan, segments)) / weight),
+        "accuracy": float(total(likeliest / ties) / weight),  # tied actions share the credit
+        "zero_probability": float(total(np.isneginf(logs)) / weight),
+        "decisions": len(decisions),
+    }

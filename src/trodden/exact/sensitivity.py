@@ -1,0 +1,135 @@
+"""Second derivatives: how the action values of one plan respond to the weights.
+
+Every curvature matrix here has the form `sum over states of m(s) dq(s)' C(s) dq(s)`, where dq is
+the derivative of the state's action values and `C = diag(w) - w w' / sum(w)`. The Hessian, the
+Fisher information and the test of what can be learned differ only in the masses m and the w.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+
+import numpy as np
+from scipy import sparse
+
+from trodden._core.arrays import Floats, Ints, Sparse
+from trodden._core.parallel import thread_map
+from trodden.data.segments import Segments
+from trodden.exact.planning import Plan
+from trodden.exact.problem import BLOCK, Problem
+
+_TOLERANCE = 1e-7  # an error in dq enters the curvature of a flat direction only as its square
+_PRODUCT_TOLERANCE = 1e-11
+
+
+@dataclass(eq=False)
+class Sensitivity:
+    problem: Problem
+    plan: Plan
+
+    @cached_property
+    def choice_curvature(self) -> Floats:
+        """The w of the policy's own derivative: layers x rows."""
+        return self.problem.planner.entropy.curvature(self.plan.probabilities)
+
+    @cached_property
+    def jacobian(self) -> Floats:
+        """d values / d weights: layers x states x features."""
+        return self.plan.response.values(_dense(self.problem.features), _TOLERANCE)
+
+    def matrix(self, masses: Floats, w: Floats) -> Floats:
+        size = self.problem.size
+        if self.problem.is_dense:
+            total = np.zeros((size, size))
+            for layer, states, rows, segments, slopes in self._slopes(masses):
+                _centre(slopes, w[layer, rows], segments)
+                scale = segments.spread(masses[layer, states]) * w[layer, rows]
+                total += slopes.T @ (scale[:, None] * slopes)
+        else:
+            step = max(1, BLOCK // w.size)
+            total = np.empty((size, size))
+
+            def fill(j: int) -> None:
+                block = np.eye(size, min(step, size - j), -j)
+                total[j : j + step] = self.product(masses, w, block, symmetric=True).T
+
+            fill(0)  # alone, so that the threads find the system already factorised
+            thread_map(fill, range(step, size, step))
+        return (total + total.T) / 2
+
+    def product(
+        self, masses: Floats, w: Floats, directions: Floats, *, symmetric: bool = False
+    ) -> Floats:
+        """`matrix(masses, w) @ directions` in two solves, without forming the matrix.
+
+        Under optimistic planning occupancy follows other dynamics than values do. The result is
+        then the derivative of the feature mismatch, unless it is asked to be `symmetric`.
+        """
+        segments = self.problem.segments
+        pushes = self.advantage_changes(directions, w)
+        for layer, push in enumerate(pushes):
+            push.T[...] *= segments.spread(masses[layer]) * w[layer]
+        flow = self.plan.response if symmetric else self.plan.flow
+        product: Floats = self.problem.transposed @ flow.visits(None, pushes, _PRODUCT_TOLERANCE)[1]
+        return product
+
+    def advantage_changes(self, directions: Floats, w: Floats) -> Floats:
+        """The change in q along the directions, less each state's mean under w."""
+        response, rewards = self.plan.response, self.problem.features @ directions
+        values = response.values(rewards, _PRODUCT_TOLERANCE)
+        changes = np.stack([response.action_values(rewards, values, t) for t in range(len(w))])
+        for layer, change in enumerate(changes):
+            _centre(change, w[layer], self.problem.segments)
+        return changes
+
+    def diagonal(self, masses: Floats, w: Floats) -> Floats:
+        """A rough `diag(matrix(masses, w))` from fixed random probes, to precondition with."""
+        segments = self.problem.segments
+        probes = int(np.clip(8 * BLOCK // w.size, 4, 16))
+        pushes = np.random.default_rng(0).standard_normal((*w.shape, probes))
+        for layer, push in enumerate(pushes):
+            root = np.sqrt(w[layer])[:, None]
+            push /= np.where(root > 0, root, 1)
+            _centre(push, w[layer], segments)
+            push *= (segments.spread(np.sqrt(masses[layer])) * w[layer])[:, None]
+        samples = self.problem.transposed @ self.plan.response.visits(None, pushes, 1e-3)[1]
+        diagonal: Floats = np.mean(samples**2, axis=1)
+        return diagonal
+
+    def gaps(self, cells: Ints) -> Floats:
+        """d (V - q) / d weights at some sorted places in an array of layers x rows."""
+        layers, rows = np.divmod(cells, self.problem.mdp.dynamics.rows)
+        gaps = self.jacobian[layers, self.problem.segments.owners[rows]]
+        gaps -= _dense(self.problem.features[rows])
+        response, bounds = self.plan.response, np.searchsorted(layers, range(layers[-1] + 2))
+        for layer, (start, stop) in enumerate(pairwise(bounds)):
+            moves = response.moves(layer)[rows[start:stop]]
+            gaps[start:stop] -= moves @ self.jacobian[response.following(layer)]
+        return gaps
+
+    def _slopes(self, masses: Floats) -> Iterator[tuple[int, slice, slice, Segments, Floats]]:
+        """dq in blocks of whole states, small enough to stay in cache."""
+        response = self.plan.response
+        for states, rows, segments in self.problem.blocks:
+            for layer in np.flatnonzero(masses[:, states].any(axis=1)).tolist():
+                moves = _row_range(response.moves(layer), rows)
+                slopes = moves @ self.jacobian[response.following(layer)]
+                slopes += self.problem.features[rows]
+                yield layer, states, rows, segments, slopes
+
+
+def _centre(array: Floats, w: Floats, segments: Segments) -> None:
+    totals = segments.sum(w)
+    means = segments.weighted(w) @ array
+    means.T[...] /= np.where(totals > 0, totals, 1)
+    array -= segments.spread(means)
+
+
+def _dense(matrix: Sparse) -> Floats:
+    dense: Floats = matrix.toarray() if sparse.issparse(matrix) else matrix
+    return dense
+
+
+def _row_range(matrix: Sparse, rows: slice) -> Sparse:
+    return matrix if rows.stop - rows.start == matrix.shape[0] else matrix[rows]

@@ -1,0 +1,107 @@
+"""A fit as text: the facts, a table of coefficients, and what to beware of."""
+
+import math
+import textwrap
+from itertools import zip_longest
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from trodden._core.errors import listing
+from trodden.exact.identification import MOST_FEATURES
+from trodden.model import registry
+
+if TYPE_CHECKING:
+    from trodden.exact.fit import ExactFit
+
+_WIDTH = 78
+_MOST_ROWS = 40
+_Z_95 = 1.959963984540054
+
+
+def summarise(fit: "ExactFit") -> str:
+    entropy = registry.name_of(fit.policy.planner.entropy).capitalize()
+    title = f"{fit.method.title} ({entropy} entropy)"
+    notes = [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in _notes(fit)]
+    lines = [title, "=" * _WIDTH, *_facts(fit), "-" * _WIDTH, *_table(fit), "=" * _WIDTH, *notes]
+    # A label must not be able to send commands to the terminal.
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in "\n".join(lines))
+
+
+def _facts(fit: "ExactFit") -> list[str]:
+    mdp = fit.mdp
+    world = [("States", f"{len(mdp.dynamics.states):,}"), ("Discount", f"{mdp.discount}")]
+    world += [("Horizon", f"{mdp.horizon:,}")] if mdp.horizon else []
+    world += [("Alpha", f"{fit.policy.alpha:g}")] if fit.policy.alpha != 1 else []
+    result = []
+    if found := fit.diagnostics:
+        world = [("Decisions", f"{fit.decisions:,}"), ("Episodes", f"{found.episodes:,}"), *world]
+        world += [("Objective", fit.method.objective)]
+        result = [
+            ("Log-likelihood", f"{fit.log_likelihood:,.3f}"),
+            ("Loss per decision", f"{found.scores['loss']:.5f}"),
+            ("Brier score", f"{found.scores['brier']:.5f}"),
+            ("Converged", "yes" if fit.converged else "NO"),
+            ("Iterations", f"{len(fit.history['loss'])}"),
+        ]
+    return [
+        "      ".join(name + value.rjust(36 - len(name)) for name, value in pair).rstrip()
+        for pair in zip_longest(world, result, fillvalue=("", ""))
+    ]
+
+
+def _number(value: float) -> str:
+    if value == 0 or 1e-2 <= abs(value) < 1e5:
+        return f"{value + 0:.4f}"
+    return f"{value:.3e}"
+
+
+def _table(fit: "ExactFit") -> list[str]:
+    names, weights, errors = fit.mdp.feature_names, fit.theta, list(fit.stderr.values())
+    shown = np.arange(len(names))
+    if len(names) > _MOST_ROWS:
+        ranked = np.argsort(-weights, kind="stable")
+        shown = np.concatenate([ranked[:10], ranked[-10:]])
+    rows = [["state" if fit.mdp.features.indicators else "", "weight"]]
+    if not np.isnan(errors).all():
+        rows[0] += ["std err", "z", "P>|z|", "[0.025", "0.975]"]
+    for place in shown:
+        weight, error = weights[place], errors[place]
+        rows.append([names[place], _number(weight)])
+        if error > 0:
+            z, reach = weight / error, _Z_95 * error
+            rows[-1] += [_number(error), f"{z:.2f}", f"{math.erfc(abs(z) / math.sqrt(2)):.3f}"]
+            rows[-1] += [_number(weight - reach), _number(weight + reach)]
+    width = max(14, *(len(row[0]) for row in rows))
+    sizes = (12, 11, 9, 8, 12, 12)
+    lines = [name.ljust(width) + "".join(map(str.rjust, cells, sizes)) for name, *cells in rows]
+    if len(shown) < len(names):
+        lines.insert(11, f"... {len(names) - len(shown):,} more, between the highest and the lowest")
+    return lines
+
+
+def _notes(fit: "ExactFit") -> list[str]:
+    notes = [] if fit.converged else [f"Not converged: {fit.message}."]
+    if found := fit.diagnostics:
+        notes.append(f"Standard errors: {found.errors}.")
+        some = 0 < len(found.penalised) < len(fit.theta)
+        scope = f" Penalised: {listing(found.penalised)}." if some else ""
+        notes.append(f"Ridge: {found.ridge:.3g} ({found.ridge_reason}).{scope}")
+        if found.unbounded:
+            notes.append(
+                "Unbounded without a penalty, since the data only rule actions out: "
+                f"{listing(found.unbounded)}."
+            )
+        notes += [f"Unlearnable, {entry}." for entry in found.unlearnable]
+        if found.unlearnable:
+            notes.append("Of the weights that fit equally well, these have the minimum norm.")
+        if len(fit.theta) > MOST_FEATURES:
+            notes.append(f"With over {MOST_FEATURES:,} weights, more may be unlearnable.")
+        if share := found.scores["zero_probability"]:
+            notes.append(
+                f"The policy gives probability 0 to {100 * share:.3g}% of the recorded decisions, "
+                "so compare fits by Brier score and not by likelihood."
+            )
+    if terminal := fit.mdp.terminal_states:
+        notes.append(f"Terminal states: {listing(terminal, 20)}.")
+    return notes + [f"In this world {caveat}." for caveat in fit.caveats]

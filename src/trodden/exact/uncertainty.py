@@ -1,0 +1,80 @@
+"""The covariance of the fitted weights, in standard units."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg, sparse
+
+from trodden._core.arrays import Floats, Ints
+from trodden._core.errors import InputError
+from trodden._core.progress import task
+from trodden.exact.newton import Driver, Stop
+from trodden.exact.objective import Point
+from trodden.exact.problem import BLOCK
+
+ERRORS = ("cluster", "hessian", "opg", "bootstrap", "none")
+LIKELIHOOD_ERRORS = ("hessian", "opg")
+RESAMPLES = 200
+
+
+def covariance(point: Point, kind: str, unlearnable: Floats) -> Floats | None:
+    """By the "cluster" sandwich, "hessian" or "opg"; None if the optimum is not a strict one."""
+    if kind == "opg":
+        return _inverse(_outer_products(point, None), unlearnable)
+    bread = _inverse(point.hessian, unlearnable)
+    if kind == "hessian" or bread is None:
+        return bread
+    return bread @ _outer_products(point, point.evidence.decisions.clusters) @ bread
+
+
+def bootstrap(point: Point, drive: Driver, random: np.random.Generator) -> Floats | None:
+    """Refits on resampled clusters, with the same penalty; None if over a tenth of them fail."""
+    clusters = point.evidence.decisions.clusters
+    count, samples = clusters.max() + 1, []
+    with task("Bootstrap", RESAMPLES) as advance:
+        for _ in range(RESAMPLES):
+            draws = np.bincount(random.integers(count, size=count), minlength=count)
+            resampled = replace(point, evidence=point.evidence.reweighted(draws[clusters]))
+            solution = drive(resampled, precision=1e-6 * point.evidence.unit)
+            if solution.stop is Stop.CONVERGED:
+                samples.append(solution.point.weights)
+            advance("")
+    return np.atleast_2d(np.cov(samples, rowvar=False)) if len(samples) >= 0.9 * RESAMPLES else None
+
+
+def _inverse(matrix: Floats, unlearnable: Floats) -> Floats | None:
+    """Right on the learnable directions. The others are filled in, and are not to be used."""
+    filled = matrix + max(matrix.diagonal().mean(), 1e-300) * (unlearnable @ unlearnable.T)
+    try:
+        inverse: Floats = linalg.cho_solve(linalg.cho_factor(filled), np.eye(len(filled)))
+    except linalg.LinAlgError:
+        return None
+    return inverse
+
+
+def _outer_products(point: Point, clusters: Ints | None) -> Floats:
+    """The sum of each cluster's score times itself. With none, a weight counts as repeats."""
+    problem, evidence = point.problem, point.evidence
+    if not problem.jacobian_fits:
+        raise InputError(
+            "this problem is too large for standard errors by formula; use --errors bootstrap"
+        )
+    seen = evidence.counts.ravel() > 0
+    gaps = point.sensitivity.gaps(np.flatnonzero(seen))
+    if clusters is None:
+        return gaps.T @ (evidence.counts.ravel()[seen, None] * gaps)
+    kept = np.flatnonzero(evidence.weights)
+    weights, places = evidence.weights[kept], (np.cumsum(seen) - 1)[evidence.cells[kept]]
+    count = clusters.max() + 1
+    if count == len(clusters) and evidence.surprises is None:
+        return gaps.T @ (np.bincount(places, weights**2, len(gaps))[:, None] * gaps)
+    terms = [(sparse.csr_array((weights, (clusters[kept], places)), (count, len(gaps))), gaps)]
+    if evidence.surprises is not None:
+        members = sparse.csr_array((weights, (clusters[kept], kept)), (count, len(clusters)))
+        jacobian = point.sensitivity.jacobian.reshape(-1, problem.size)
+        terms.append((members @ evidence.surprises, jacobian))
+    total, step = np.zeros((problem.size, problem.size)), max(1000, BLOCK // problem.size)
+    for start in range(0, count, step):
+        scores = np.sum([picks[start : start + step] @ slopes for picks, slopes in terms], axis=0)
+        total += scores.T @ scores
+    return total
