@@ -1,6 +1,6 @@
 """Demonstrations checked against an MDP and reduced to the decisions in them."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -31,8 +31,11 @@ class Decisions(ReadOnlyArrays):
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, chosen: Bools | Ints) -> "Decisions":
-        return Decisions(*(getattr(self, field.name)[chosen] for field in fields(self)))
+    @classmethod
+    def alone(cls, layers: Ints, rows: Ints, weights: Floats) -> "Decisions":
+        """Decisions that are each an episode of their own."""
+        each, none = np.arange(len(rows)), np.zeros_like(rows)
+        return cls(rows, layers, none, none + MISSING, none.astype(bool), weights, each, each)
 
 
 def cluster_name(demos: Demonstrations) -> str | None:

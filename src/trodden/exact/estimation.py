@@ -11,7 +11,7 @@ from trodden.exact.identification import Identification
 from trodden.exact.newton import Driver, Solution, Stop
 from trodden.exact.objective import Point, Ridge
 from trodden.exact.problem import Problem
-from trodden.exact.validation import cross_validate
+from trodden.exact.validation import cross_validate, towards_chance
 
 DECISIONS_PER_WEIGHT = 50  # with fewer, the automatic ridge is never 0
 
@@ -58,11 +58,11 @@ def _automatic(start: Point, drive: Driver) -> Estimate:
             # Some directions look unlearnable only from so far out, so those are held back too.
             basis = np.hstack([unbounded, free.identification.unlearnable])
             if basis.shape[1] < size:
-                found = _solve(cross_validate(start, basis, drive), drive)
+                found = _solve(cross_validate(replace(start, ridge=Ridge(basis=basis)), drive), drive)
                 if found.solution.stop is Stop.CONVERGED and not found.identification.unbounded.size:
                     reason = "by cross-validation, on the unbounded directions alone"
                     return replace(found, reason=reason, unbounded=unbounded)
-    found = _solve(cross_validate(start, None, drive), drive)
+    found = _solve(cross_validate(towards_chance(start, drive), drive), drive)
     return replace(found, reason=f"by cross-validation, because {cause}", unbounded=unbounded)
 
 

@@ -4,50 +4,59 @@ No loss can judge such a step. With small fixed steps the weights follow `theta'
 rest; implicit steps along the same flow reach the same resting point in a few dozen iterations.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 from scipy.sparse.linalg import gmres
 
 from trodden._core.arrays import Floats
 from trodden._core.errors import DivergenceError
 from trodden._core.progress import task
-from trodden.exact.newton import FIRST_RADIUS, LARGEST_WEIGHT, Solution, Stop
+from trodden.exact.newton import Solution, Stop
 from trodden.exact.objective import Point
+
+_RUNAWAY = 20  # growth of the weights, with the mismatch not even halved, that means no rest
 
 
 def match_features(point: Point, *, iterations: int, precision: float = 0.0) -> Solution:
-    radius, history = FIRST_RADIUS / 10, []
+    radius, history = 1.0, []
+    halved_to, size_then = np.inf, 1.0
     with task("Matching features") as advance:
         for _ in range(iterations):
-            mismatch = float(np.linalg.norm(point.gradient))
+            mismatch, size = _length(point.gradient), _length(point.weights)
             history.append((point.loss, mismatch))
             advance(f"mismatch {mismatch:.3g}")
             if mismatch <= max(100 * point.rounding, precision):
                 return Solution(point, Stop.CONVERGED, history)
+            if mismatch < halved_to / 2:
+                halved_to, size_then = mismatch, max(size, 1.0)
+            elif size > _RUNAWAY * size_then and not point.ridge.strength:
+                return Solution(point, Stop.UNBOUNDED, history)
             damping = mismatch / radius
-            step = _implicit_step(point, damping)
+            solve = _solver(point, damping)
+            step = solve(-point.gradient)
             try:
                 trial = point.moved(step)
+                # Were the mismatch linear in the weights, it would now be `-damping * step`.
+                error = _length(solve(trial.gradient + damping * step)) / _length(step)
             except DivergenceError:
-                radius /= 4
-                continue
-            # Were the mismatch linear in the weights, it would now be `-damping * step`.
-            error = np.linalg.norm(trial.gradient + damping * step) / mismatch
-            if error < 1 and step @ point.gradient < 0 or np.linalg.norm(trial.gradient) < mismatch:
+                trial, error = point, np.inf
+            if error < 0.75 and step @ point.gradient < 0 or _length(trial.gradient) < mismatch / 2:
                 point = trial
-            if error < 0.5:
-                radius = min(radius * (4 if error < 0.25 else 2), 1e9)
+                radius = min(radius * (8 if error < 0.25 else 3 if error < 0.5 else 1), 1e9)
             else:
-                radius = min(radius, 4 * float(np.linalg.norm(step))) / (2 if error < 1 else 4)
-            if np.abs(point.weights).max() > LARGEST_WEIGHT:
-                return Solution(point, Stop.UNBOUNDED, history)
+                radius = min(radius, 4 * _length(step)) / 4
     return Solution(point, Stop.OUT_OF_STEPS, history)
 
 
-def _implicit_step(point: Point, damping: float) -> Floats:
+def _length(vector: Floats) -> float:
+    return float(np.linalg.norm(vector))
+
+
+def _solver(point: Point, damping: float) -> Callable[[Floats], Floats]:
+    """Solves with the mismatch's damped derivative, which is not symmetric."""
     operator, size = point.operator(point.occupancy, damping), point.problem.size
-    step: Floats
     if point.problem.is_dense and point.plan.probabilities.size * size <= 20_000_000:
-        step = np.linalg.lstsq(operator @ np.eye(size), -point.gradient, rcond=1e-14)[0]
-    else:
-        step = gmres(operator, -point.gradient, rtol=1e-2, restart=200, maxiter=1)[0]
-    return step
+        inverse = np.linalg.pinv(operator @ np.eye(size), rtol=1e-13)
+        return lambda b: inverse @ b
+    return lambda b: gmres(operator, b, rtol=1e-2, restart=200, maxiter=1)[0]

@@ -12,9 +12,10 @@ from trodden._core.errors import DivergenceError
 from trodden._core.progress import task
 from trodden.exact.objective import Point
 
-FIRST_RADIUS = 10.0
+_FIRST_RADIUS = 100.0
 LARGEST_WEIGHT = 1e7  # in standard units: past this the objective is taken to be unbounded
 _MOST_PRODUCTS = 500
+_NEAR = 1e-3  # what the last step promised, per decision
 
 
 class Stop(Enum):
@@ -41,7 +42,7 @@ class Driver(Protocol):
 
 def minimise(point: Point, *, iterations: int, precision: float = 0.0) -> Solution:
     """Stops once a step promises less than `precision`, or than the loss's rounding."""
-    radius, history = FIRST_RADIUS, []
+    radius, promise, history = _FIRST_RADIUS, np.inf, []
     with task("Fitting") as advance:
         for _ in range(iterations):
             slope = float(np.linalg.norm(point.gradient))
@@ -49,7 +50,10 @@ def minimise(point: Point, *, iterations: int, precision: float = 0.0) -> Soluti
             advance(f"loss {point.loss:,.4f}")
             if slope == 0:
                 return Solution(point, Stop.CONVERGED, history)
-            solve = _dense_solver(point) if point.problem.is_dense else _iterative_solver(point)
+            # Far from the optimum the Fisher information, which is never indefinite, is the
+            # better guide. Near it the Hessian converges faster.
+            near = promise < _NEAR * point.evidence.visits.sum()
+            solve = (_dense_solver if point.problem.is_dense else _iterative_solver)(point, near)
             # This damping keeps a step within the radius, and fades as the gradient does.
             step = solve(slope / radius)
             promise = -float(point.gradient @ step)
@@ -96,26 +100,23 @@ def _line_search(point: Point, step: Floats, promise: float) -> tuple[Point, flo
     return point, share, diverged
 
 
-def _dense_solver(point: Point) -> Callable[[float], Floats]:
-    curvatures, axes = np.linalg.eigh(point.hessian)
+def _dense_solver(point: Point, near: bool) -> Callable[[float], Floats]:
+    """The step for any damping, by the Hessian if `near` and it is positive."""
+    curvatures, axes = np.linalg.eigh(point.hessian if near else point.information)
     floor = 1e-14 * max(np.abs(curvatures).max(), point.evidence.visits.sum())
-    if curvatures[0] < -100 * floor:
-        curvatures, axes = np.linalg.eigh(point.curvature(_convex_masses(point)))
+    if near and curvatures[0] < -100 * floor:
+        return _dense_solver(point, near=False)
     slopes = axes.T @ point.gradient
     return lambda damping: axes @ (-slopes / (np.maximum(curvatures, floor) + damping))
 
 
-def _convex_masses(point: Point) -> Floats:
-    return np.maximum(point.occupancy, 0)
-
-
-def _iterative_solver(point: Point) -> Callable[[float], Floats]:
-    sensitivity, convex = point.sensitivity, _convex_masses(point)
-    diagonal = sensitivity.diagonal(convex, sensitivity.choice_curvature) + point.ridge.strength
+def _iterative_solver(point: Point, near: bool) -> Callable[[float], Floats]:
+    sensitivity, visits = point.sensitivity, point.evidence.visits
+    diagonal = sensitivity.diagonal(visits, sensitivity.choice_curvature) + point.ridge.strength
     floor = 1e-12 * max(diagonal.max(), point.evidence.unit)
 
     def solve(damping: float) -> Floats:
-        for masses in (point.occupancy, convex):
+        for masses in (point.occupancy, visits) if near else (visits,):
             times = point.operator(masses, damping + floor).matvec
             step, positive = _conjugate_gradients(times, -point.gradient, diagonal + damping + floor)
             if positive:

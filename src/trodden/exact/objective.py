@@ -18,13 +18,14 @@ _EPSILON = float(np.finfo(float).eps)
 
 @dataclass(frozen=True, eq=False)
 class Ridge:
-    """Half of `strength` times the squared length of the weights, or of their part in a subspace."""
+    """Half of `strength` times the squared distance from `centre`, perhaps within a subspace."""
 
     strength: float = 0.0
     basis: Floats | None = None  # orthonormal columns
+    centre: Floats | float = 0.0
 
     def times(self, x: Floats) -> Floats:
-        """The penalty's Hessian times x, which at the weights is also its gradient."""
+        """The penalty's Hessian times x."""
         return self.strength * (x if self.basis is None else self.basis @ (self.basis.T @ x))
 
 
@@ -61,7 +62,8 @@ class Point:
         loss = -np.vdot(self.evidence.counts, self.plan.advantages)
         if self.evidence.drift is not None:
             loss += np.vdot(self.evidence.drift, self.plan.values)
-        return float(loss + self.weights @ self.ridge.times(self.weights) / 2)
+        offset = self.weights - self.ridge.centre
+        return float(loss + offset @ self.ridge.times(offset) / 2)
 
     @cached_property
     def rounding(self) -> float:
@@ -78,24 +80,28 @@ class Point:
     @cached_property
     def gradient(self) -> Floats:
         gradient: Floats = self.problem.transposed @ self._mismatch[1]
-        return gradient + self.ridge.times(self.weights)
+        return gradient + self.ridge.times(self.weights - self.ridge.centre)
 
     @cached_property
     def occupancy(self) -> Floats:
         """The masses of the exact Hessian. Where some are negative the loss may not be convex."""
         return self.evidence.visits + self._mismatch[0]
 
-    def curvature(self, masses: Floats) -> Floats:
-        """The penalised Hessian for `occupancy`; the Fisher information for the visits."""
+    def _curvature(self, masses: Floats) -> Floats:
         matrix = self.sensitivity.matrix(masses, self.sensitivity.choice_curvature)
         return matrix + self.ridge.times(np.eye(len(matrix))) if self.ridge.strength else matrix
 
     @cached_property
     def hessian(self) -> Floats:
-        return self.curvature(self.occupancy)
+        return self._curvature(self.occupancy)
+
+    @property
+    def information(self) -> Floats:
+        """What the Hessian would be on average if the model were right."""
+        return self._curvature(self.evidence.visits)
 
     def operator(self, masses: Floats, damping: float) -> LinearOperator:
-        """`curvature(masses) + damping I`, as products."""
+        """The Hessian (for `occupancy`) or information (for the visits), damped, as products."""
         w = self.sensitivity.choice_curvature
         product: Callable[[Floats], Floats] = partial(self.sensitivity.product, masses, w)
 

@@ -1,74 +1,115 @@
-"""Choosing the strength of a ridge by cross-validation."""
+"""The automatic ridge: what it shrinks towards, and its strength by cross-validation."""
 
-from collections.abc import Callable
-from dataclasses import replace
-from itertools import count
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from trodden._core.arrays import Floats, Ints
 from trodden._core.progress import task
 from trodden.data.decisions import Decisions
+from trodden.exact.evidence import Evidence
 from trodden.exact.newton import Driver
 from trodden.exact.objective import Point, Ridge
 from trodden.exact.scores import brier_scores
 
 _FOLDS = 5
-_BLOCKS = 20
-_WEAKEST, _STRONGEST = -8, 12  # in half decades
+_WEAKEST, _STRONGEST = -8, 24  # in half decades
 _WORTHWHILE = 0.02  # the least gain in the summed Brier score that counts, in decisions
 
 
-def folds_of(decisions: Decisions) -> Ints:
-    """Whole clusters where there are any, else runs of decisions: neighbours are alike."""
-    clusters = decisions.clusters.max() + 1
-    if clusters == len(decisions) or clusters == 1:
-        return np.arange(len(decisions)) * min(_BLOCKS, len(decisions)) // len(decisions) % _FOLDS
+def towards_chance(start: Point, drive: Driver) -> Point:
+    """The start, moved to the weights whose choices are nearest to chance and centred on them.
+
+    Zero weights will not do. Their policy earns entropy by shunning dead ends and endings, and can
+    predict much worse than a coin.
+    """
+    chance = _chance(start)
+    if np.allclose(start.plan.probabilities[chance > 0], chance[chance > 0]):
+        return start
+    layers, rows = np.nonzero(chance)
+    weights = chance[layers, rows] * start.problem.size / chance.sum()
+    imagined = Evidence.of(start.problem.planner, Decisions.alone(layers, rows, weights), "decisions")
+    even = drive(replace(start, evidence=imagined, ridge=Ridge(0.01)), precision=1e-6).point
+    return replace(even, evidence=start.evidence, ridge=Ridge(centre=even.weights))
+
+
+def _chance(point: Point) -> Floats:
+    """The uniform policy wherever there is a choice, and 0 elsewhere: layers x rows."""
+    segments = point.problem.segments
+    even = segments.spread((segments.sizes > 1) / segments.sizes)
+    chance = np.tile(even, (point.problem.planner.layers, 1))
+    chance[point.problem.mdp.horizon or 1 :] = 0
+    return chance
+
+
+def _folds(decisions: Decisions) -> Ints:
+    """Whole clusters where there are any, else runs of decisions, since neighbours are alike."""
+    if decisions.clusters.max() + 1 in (1, len(decisions)):
+        return np.arange(len(decisions)) * _FOLDS // len(decisions)
     return decisions.clusters % _FOLDS
 
 
-def cross_validate(start: Point, basis: Floats | None, drive: Driver) -> Point:
-    """A point near the optimum, with the ridge whose held-out Brier score is best.
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    level: int
+    score: float
+    fits: list[Point]  # one per fold
 
-    The search walks from strength 1 in half decades, each fit starting from its neighbour's.
+
+def cross_validate(start: Point, drive: Driver) -> Point:
+    """A point near the optimum, with its ridge at the strength that predicts best.
+
+    The search walks in half decades, each fit starting from its neighbour's.
     """
     evidence, unit = start.evidence, start.evidence.unit
-    folds = folds_of(evidence.decisions)
+    folds = _folds(evidence.decisions)
     held_out = [folds == fold for fold in np.unique(folds)]
     if len(held_out) < 2:
-        return replace(start, ridge=Ridge(unit, basis))
+        return replace(start, ridge=replace(start.ridge, strength=unit))
+    unseen = _unseen_decisions(start)
+
+    def trial(level: int, points: list[Point]) -> _Trial:
+        ridge, total, fits = replace(start.ridge, strength=unit * 10 ** (level / 2)), 0.0, []
+        for point, rows in zip(points, held_out, strict=True):
+            fits.append(drive(replace(point, ridge=ridge), precision=1e-2 * unit).point)
+            scores = brier_scores(fits[-1].plan, start.problem.segments)
+            total += evidence.weights[rows] @ scores.ravel()[evidence.cells[rows]] / unit
+            total += np.vdot(unseen, scores) / len(held_out)
+        advance(f"tried {ridge.strength:.3g}")
+        return _Trial(level, total, fits)
 
     with task("Choosing the ridge") as advance:
-
-        def trial(level: int, points: list[Point]) -> tuple[float, list[Point]]:
-            ridge, total, fitted = Ridge(unit * 10 ** (level / 2), basis), 0.0, []
-            for point, rows in zip(points, held_out, strict=True):
-                fitted.append(drive(replace(point, ridge=ridge), precision=1e-2 * unit).point)
-                scores = brier_scores(fitted[-1].plan, start.problem.segments)
-                total += evidence.weights[rows] @ scores.ravel()[evidence.cells[rows]]
-            advance(f"tried {ridge.strength:.3g}")
-            return total / unit, fitted
-
-        best = trial(0, [replace(start, evidence=evidence.reweighted(~rows)) for rows in held_out])
-        for direction in (1, -1):
-            found = _walk(trial, best, direction)
-            if found is not best:
-                best = found
-                break
-    return replace(best[1][0], evidence=evidence)
+        first = _first_level(start)
+        best = trial(first, [replace(start, evidence=evidence.reweighted(~r)) for r in held_out])
+        # A stronger ridge is the safer one, so it is tried first and wins on a smaller gain.
+        for direction, least_gain in ((1, _WORTHWHILE / 20), (-1, _WORTHWHILE)):
+            while _WEAKEST < best.level < _STRONGEST and (best.level - first) * direction >= 0:
+                candidate = trial(best.level + direction, best.fits)
+                if best.score - candidate.score < least_gain:
+                    break
+                best = candidate
+    return replace(best.fits[0], evidence=evidence)
 
 
-def _walk(
-    trial: Callable[[int, list[Point]], tuple[float, list[Point]]],
-    best: tuple[float, list[Point]],
-    direction: int,
-) -> tuple[float, list[Point]]:
-    for level in count(direction, direction):
-        if not _WEAKEST <= level <= _STRONGEST:
-            break
-        candidate = trial(level, best[1])
-        # A stronger ridge is the safer one, so it wins on any real gain.
-        if best[0] - candidate[0] < (_WORTHWHILE if direction < 0 else _WORTHWHILE / 20):
-            break
-        best = candidate
-    return best
+def _first_level(start: Point) -> int:
+    """A tenth of the data's own information about a typical weight, and at least 1."""
+    if start.ridge.basis is not None:
+        return 0
+    sensitivity, evidence = start.sensitivity, start.evidence
+    information = sensitivity.diagonal(evidence.visits, sensitivity.choice_curvature).mean()
+    return min(round(2 * np.log10(max(information / evidence.unit / 10, 1))), _STRONGEST - 1)
+
+
+def _unseen_decisions(start: Point) -> Floats:
+    """Imagined decisions at chance in the unvisited states, to be scored beside the held-out ones.
+
+    A short walk that shuttles in one corner validates any reward that keeps it there, however
+    wrong elsewhere. These count only while there are hardly more decisions than weights.
+    """
+    evidence, chance = start.evidence, _chance(start)
+    unvisited = (evidence.visits == 0)[:, start.problem.segments.owners]
+    size, decisions = start.problem.size, evidence.decisions.weights.sum() / evidence.unit
+    episodes = np.count_nonzero(np.bincount(evidence.decisions.episodes))
+    count = size * (size / decisions) ** 2 * (1 + 8 / episodes)
+    imagined: Floats = count * chance * unvisited / max(chance.sum(), 1)
+    return imagined
