@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from trodden._core import VERSION
 from trodden._core.errors import DivergenceError, InputError
-from trodden._core.files import PathLike
 from trodden._core.progress import show_progress
 
 if TYPE_CHECKING:
@@ -17,6 +16,7 @@ if TYPE_CHECKING:
     from trodden.data.mdp import MDP
     from trodden.evaluation import evaluate
     from trodden.exact import CausalIRL, Entropy, ExactFit, ExactIRL, MaxEntIRL, SparseIRL, plan
+    from trodden.loading import load
     from trodden.model.fit import Fit
     from trodden.model.registry import register
 
@@ -48,6 +48,7 @@ _HOMES = {
     "Fit": "model.fit",
     "register": "model.registry",
     "evaluate": "evaluation",
+    "load": "loading",
 }
 
 
@@ -59,17 +60,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted(__all__)
-
-
-def load(path: PathLike) -> "ExactFit":
-    """Open a model that `Fit.save` wrote. No code in the file is ever run."""
-    from trodden.data.archive import damaged, read_archive
-    from trodden.exact import ExactFit
-
-    content = read_archive(path)
-    try:
-        return {"exact": ExactFit}[content["kind"]].restore(content)
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except (AttributeError, LookupError, TypeError, ValueError) as error:
-        raise damaged(path, error) from error

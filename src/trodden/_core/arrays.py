@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]
 Sparse: TypeAlias = Any  # a SciPy sparse array, CSR unless stated
 
@@ -28,3 +28,8 @@ def first(mask: Bools) -> int | None:
 def offsets_of(sizes: Ints) -> Ints:
     """Where each of some consecutive groups starts, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(sizes)])
+
+
+def totals_by(groups: Ints, values: Floats, count: int) -> Floats:
+    """The sum of the values in each of `count` groups."""
+    return np.bincount(groups, values, count).astype(float, copy=False)

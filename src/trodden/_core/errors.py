@@ -52,3 +52,8 @@ def check_number(name: str, value: object, least: float = -inf, most: float = in
     else:
         bounds = f" of at least {least:g}" if least > -inf else ""
     raise InputError(f"{name} must be a finite number{bounds}; got {value!r}")
+
+
+def printable(text: str) -> str:
+    """Text with control characters spelled out, so that a label cannot command the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in text)

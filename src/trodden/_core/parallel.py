@@ -17,8 +17,7 @@ _controller = cache(ThreadpoolController)
 
 def serial_blas() -> AbstractContextManager[object]:
     """Keep BLAS to one thread, where its own would fight ours or cost more than they gain."""
-    limit: AbstractContextManager[object] = _controller().limit(limits=1)
-    return limit
+    return _controller().limit(limits=1)
 
 
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:

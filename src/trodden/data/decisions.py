@@ -119,8 +119,7 @@ def _infer_rows(
             f"in {dynamics.source}",
         )
     numbered = dynamics.segments.weighted(np.arange(1.0, dynamics.rows + 1)) @ possible
-    rows: Ints = entries(numbered, *move).astype(np.int64) - 1
-    return rows
+    return entries(numbered, *move).astype(np.int64) - 1
 
 
 def _final_decisions(

@@ -59,7 +59,9 @@ class Demonstrations(ReadOnlyArrays):
         if cluster is None or folded(cluster) == folded(self.cluster or ""):
             return self
         if folded(cluster) == "episode":
-            return replace(self, cluster=cluster, clusters=Column(self.episodes, self.episode_codes))
+            return replace(
+                self, cluster=cluster, clusters=Column(self.episodes, self.episode_codes)
+            )
         raise InputError(
             f"{self.origin.name} was read without its column {cluster!r}; "
             f"use Demonstrations.read(..., cluster={cluster!r})"
@@ -92,6 +94,15 @@ class Demonstrations(ReadOnlyArrays):
         continues = np.append(np.diff(self.steps) == 1, False)
         continues[self.last_rows] = False
         return continues
+
+    def totals(self) -> dict[str, Any]:
+        """How many episodes, rows and decisions there are, and how the episodes end."""
+        return {
+            "episodes": len(self),
+            "rows": len(self.steps),
+            "decisions": int(np.count_nonzero((self.actions.codes != MISSING) | self.continues)),
+            "endings": {end.name.lower(): int(np.sum(self.endings == end)) for end in Ending},
+        }
 
     def take(self, episodes: ArrayLike | slice) -> "Demonstrations":
         """Some of the episodes, by position, slice or mask, in their present order."""
@@ -134,7 +145,8 @@ class Demonstrations(ReadOnlyArrays):
 
     def save(self, path: PathLike) -> None:
         """Write CSV that `read` takes."""
-        write_table(path, self._columns())
+        with task("Writing demonstrations"):
+            write_table(path, self._columns())
 
 
 def _named_columns(source: Any) -> Any:
@@ -209,5 +221,4 @@ def _flagged(demonstrations: Demonstrations, flags: Bools) -> Bools:
         raise demonstrations.origin.error(
             rows[place], f"episode {episode!r} is flagged as ending here, but it goes on"
         )
-    flagged: Bools = count > 0
-    return flagged
+    return count > 0

@@ -43,8 +43,7 @@ class Dynamics(ReadOnlyArrays):
 
     @cached_property
     def terminal(self) -> Bools:
-        terminal: Bools = self.row_actions[self.segments.offsets[:-1]] == MISSING
-        return terminal
+        return self.row_actions[self.segments.offsets[:-1]] == MISSING
 
     @cached_property
     def _row_numbers(self) -> Sparse:
@@ -55,8 +54,7 @@ class Dynamics(ReadOnlyArrays):
 
     def find_rows(self, states: Ints, actions: Ints) -> Ints:
         """The row of each pair of codes, or MISSING if it is not allowed."""
-        rows: Ints = entries(self._row_numbers, states, actions + 1) - 1
-        return rows
+        return entries(self._row_numbers, states, actions + 1) - 1
 
     def state_code(self, state: object) -> int:
         if (code := self.states.code(state)) == MISSING:
@@ -132,7 +130,9 @@ def assemble(
     )
     transitions.eliminate_zeros()
     segments = Segments(offsets_of(np.bincount(row_keys // width)))
-    return Dynamics(origin.name, states, actions.labels, segments, row_keys % width - 1, transitions)
+    return Dynamics(
+        origin.name, states, actions.labels, segments, row_keys % width - 1, transitions
+    )
 
 
 def read_dynamics(source: Any, terminal: StateNames) -> Dynamics:

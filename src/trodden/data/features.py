@@ -50,8 +50,7 @@ class Features(ReadOnlyArrays):
         return self.table[self.lookup]
 
     def times(self, weights: Floats) -> Floats:
-        rewards: Floats = (self.table @ weights)[self.lookup]
-        return rewards
+        return (self.table @ weights)[self.lookup]
 
     def select(self, use: Sequence[str]) -> "Features":
         find = Names(self.names)
@@ -170,7 +169,9 @@ def _inverse(table: Table, targets: Ints, size: int) -> Ints:
     rows = np.flatnonzero(targets != MISSING)[::-1]
     lookup = np.full(size, MISSING)
     lookup[targets[rows]] = rows  # the earliest is written last
-    if (row := first((targets != MISSING) & (lookup[targets] != np.arange(len(targets))))) is not None:
+    if (
+        row := first((targets != MISSING) & (lookup[targets] != np.arange(len(targets))))
+    ) is not None:
         earlier = table.origin.row_numbers[lookup[targets[row]]]
         state = table.labels("state")[row]
         raise table.origin.error(row, f"state {state!r} repeats what row {earlier} describes")

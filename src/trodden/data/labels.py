@@ -65,8 +65,7 @@ class Labels(ReadOnlyArrays):
         return iter(self.values.tolist())
 
     def __getitem__(self, code: int | np.integer[Any]) -> Label:
-        label: Label = self.values.item(int(code))
-        return label
+        return self.values.item(int(code))
 
     def __repr__(self) -> str:
         return f"Labels({np.array2string(self.values, separator=', ', threshold=20)})"
@@ -88,7 +87,9 @@ class Labels(ReadOnlyArrays):
         if label is None:
             return MISSING
         code = self._codes.get(str(label))
-        return self._codes.get(_ZERO_FRACTION.sub("", str(label)), MISSING) if code is None else code
+        return (
+            self._codes.get(_ZERO_FRACTION.sub("", str(label)), MISSING) if code is None else code
+        )
 
     def codes(self, other: "Labels") -> Ints:
         """The code here of each of the other labels, or MISSING."""

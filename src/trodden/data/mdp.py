@@ -1,6 +1,6 @@
 """The world that behaviour happens in: dynamics, features, a discount and perhaps a horizon."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass
 from typing import Any
 
@@ -102,11 +102,11 @@ class MDP:
         dynamics = count_dynamics(Demonstrations.read(demonstrations), features, terminal)
         return _mdp(dynamics, features, use, terminal, discount, horizon)
 
-    def with_transitions(
-        self, transitions: Any, features: Any = None, *, terminal: StateNames = ()
+    def changed(
+        self, transitions: Any = None, features: Any = None, *, terminal: StateNames = ()
     ) -> "MDP":
-        """A changed world with the same discount, horizon and, unless given anew, features."""
-        dynamics = read_dynamics(transitions, terminal)
+        """This world with new transitions, new values of its features, or both."""
+        dynamics = self.dynamics if transitions is None else read_dynamics(transitions, terminal)
         if features is not None:
             table, names = open_features(features), self.features.names
             return _mdp(dynamics, table, names, terminal, self.discount, self.horizon)
@@ -131,7 +131,11 @@ class MDP:
         return self.features.names
 
     def __repr__(self) -> str:
-        sizes = {"state": self.dynamics.states, "action": self.actions, "feature": self.feature_names}
+        sizes: dict[str, Sized] = {
+            "state": self.dynamics.states,
+            "action": self.actions,
+            "feature": self.feature_names,
+        }
         parts = [counted(len(items), noun) for noun, items in sizes.items()]
         horizon = f", horizon {self.horizon}" if self.horizon else ""
         return f"<MDP: {', '.join(parts)}, discount {self.discount}{horizon}>"

@@ -37,8 +37,7 @@ class Segments(ReadOnlyArrays):
         return np.repeat(per_state, self.sizes, axis=0)
 
     def sum(self, per_row: NDArray[Any]) -> Floats:
-        total: Floats = self._adder @ per_row
-        return total
+        return self._adder @ per_row
 
     def sum_layers(self, layers: Floats) -> Floats:
         """`sum` for each of a stack of layers."""

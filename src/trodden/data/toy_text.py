@@ -81,5 +81,7 @@ def _in_play(sources: Ints, targets: Ints, states: int, start: Floats | None) ->
     if start is None:
         return np.isin(np.arange(states), targets)
     graph = sparse.csr_matrix((np.ones(len(sources)), (sources, targets)), shape=(states, states))
-    reached: Bools = np.isfinite(csgraph.dijkstra(graph, indices=np.flatnonzero(start), min_only=True))
+    reached: Bools = np.isfinite(
+        csgraph.dijkstra(graph, indices=np.flatnonzero(start), min_only=True)
+    )
     return reached

@@ -79,7 +79,9 @@ def _errors(
         return None, f"none by default for {large}; ask with --errors"
     if kind in (None, "cluster", "bootstrap") and clusters < 2:
         return None, f"none, as there is only one {cluster or 'decision'}"
-    units = f"clustered by {cluster} ({counted(clusters, 'cluster')})" if cluster else "per decision"
+    units = (
+        f"clustered by {cluster} ({counted(clusters, 'cluster')})" if cluster else "per decision"
+    )
     with task("Standard errors"):
         if kind == "bootstrap":
             matrix = bootstrap(point, drive, random)

@@ -33,8 +33,10 @@ class Diagnostics(ReadOnlyArrays):
 
     @classmethod
     def restore(cls, content: dict[str, Any]) -> "Diagnostics":
-        scores = dict(zip(content["scores"]["names"], content["scores"]["values"].tolist(), strict=True))
-        restored = {
+        scores = dict(
+            zip(content["scores"]["names"], content["scores"]["values"].tolist(), strict=True)
+        )
+        restored: dict[str, Any] = {
             "scores": scores | {"decisions": int(scores["decisions"])},
             "penalised": tuple(content["penalised"]),
             "unbounded": tuple(content["unbounded"]),

@@ -75,5 +75,4 @@ class Tsallis(Entropy):
 def as_entropy(entropy: Entropy | str) -> Entropy:
     if isinstance(entropy, Entropy):
         return entropy
-    made: Entropy = registry.lookup("entropy", entropy)()
-    return made
+    return registry.lookup("entropy", entropy)()

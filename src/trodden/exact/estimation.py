@@ -58,8 +58,13 @@ def _automatic(start: Point, drive: Driver) -> Estimate:
             # Some directions look unlearnable only from so far out, so those are held back too.
             basis = np.hstack([unbounded, free.identification.unlearnable])
             if basis.shape[1] < size:
-                found = _solve(cross_validate(replace(start, ridge=Ridge(basis=basis)), drive), drive)
-                if found.solution.stop is Stop.CONVERGED and not found.identification.unbounded.size:
+                found = _solve(
+                    cross_validate(replace(start, ridge=Ridge(basis=basis)), drive), drive
+                )
+                if (
+                    found.solution.stop is Stop.CONVERGED
+                    and not found.identification.unbounded.size
+                ):
                     reason = "by cross-validation, on the unbounded directions alone"
                     return replace(found, reason=reason, unbounded=unbounded)
     found = _solve(cross_validate(towards_chance(start, drive), drive), drive)

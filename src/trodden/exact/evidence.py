@@ -14,7 +14,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from trodden._core.arrays import Floats, Ints, Sparse
+from trodden._core.arrays import Bools, Floats, Ints, Sparse, totals_by
 from trodden.data.decisions import Decisions
 from trodden.data.labels import MISSING
 from trodden.exact.planning import Planner
@@ -36,7 +36,7 @@ class Evidence:
         weights = decisions.weights * planner.mdp.discount**decisions.elapsed
         return cls(planner, decisions, weights, _surprises(planner, decisions))
 
-    def reweighted(self, factors: Floats) -> "Evidence":
+    def reweighted(self, factors: Ints | Bools) -> "Evidence":
         return replace(self, weights=self.weights * factors)
 
     @cached_property
@@ -53,7 +53,7 @@ class Evidence:
     def counts(self) -> Floats:
         """Layers x rows."""
         layers, rows = self.planner.layers, self.planner.mdp.dynamics.rows
-        return np.bincount(self.cells, self.weights, layers * rows).reshape(layers, rows)
+        return totals_by(self.cells, self.weights, layers * rows).reshape(layers, rows)
 
     @cached_property
     def visits(self) -> Floats:
@@ -65,8 +65,7 @@ class Evidence:
         """Layers x states: what the loss adds, per unit of value, to the `decisions` form."""
         if self.surprises is None:
             return None
-        drift: Floats = (self.surprises.T @ self.weights).reshape(self.visits.shape)
-        return drift
+        return (self.surprises.T @ self.weights).reshape(self.visits.shape)
 
 
 def _surprises(planner: Planner, decisions: Decisions) -> Sparse:
@@ -77,10 +76,12 @@ def _surprises(planner: Planner, decisions: Decisions) -> Sparse:
     possible = np.where(
         recorded != MISSING, expected.col == recorded, ~final | dynamics.terminal[expected.col]
     )
-    chance = np.bincount(expected.row, expected.data * possible, count)[expected.row]
+    chance = totals_by(expected.row, expected.data * possible, count)[expected.row]
     differences = planner.mdp.discount * expected.data * (1 - possible / chance)
     following = np.minimum(decisions.layers + 1, planner.layers - 1)[expected.row]
     places = expected.row, following * len(dynamics.states) + expected.col
-    surprises = sparse.csr_array((differences, places), (count, planner.layers * len(dynamics.states)))
+    surprises = sparse.csr_array(
+        (differences, places), (count, planner.layers * len(dynamics.states))
+    )
     surprises.eliminate_zeros()
     return surprises

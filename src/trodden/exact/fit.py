@@ -170,7 +170,10 @@ class ExactFit(Fit):
 
     def score(self, demonstrations: Any) -> dict[str, float]:
         """How well the policy predicts some demonstrations; see `trodden.evaluate`."""
-        planner, decisions = self.policy.planner, match(Demonstrations.read(demonstrations), self.mdp)
+        planner, decisions = (
+            self.policy.planner,
+            match(Demonstrations.read(demonstrations), self.mdp),
+        )
         return score(self.policy.plan, planner.entropy, planner.segments, decisions)
 
     def on(self, world: Any) -> "ExactFit":
@@ -178,7 +181,7 @@ class ExactFit(Fit):
 
         Features are matched by name. `caveats` says if the result rests on what was not learned.
         """
-        mdp = world if isinstance(world, MDP) else self.mdp.with_transitions(world)
+        mdp = world if isinstance(world, MDP) else self.mdp.changed(world)
         mdp = replace(mdp, features=mdp.features.select(self.mdp.feature_names))
         planner, alpha = self.method.planner(mdp), self.policy.alpha
         with task("Planning"):

@@ -99,7 +99,7 @@ class SteppedFlow(Flow):
         self, sources: Floats | None, pushes: Floats | None, tolerance: float
     ) -> tuple[Floats, Floats]:
         layers, rows = self.probabilities.shape
-        directions = np.shape(pushes if sources is None else sources)[2:]
+        directions = np.asarray(pushes if sources is None else sources).shape[2:]
         states = np.zeros((layers, len(self.segments), *directions))
         if sources is not None:
             states += sources

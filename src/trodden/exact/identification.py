@@ -135,21 +135,19 @@ class Identification:
 
 def involved(basis: Floats) -> Bools:
     """The features that take part in any of some orthonormal directions."""
-    mask: Bools = np.linalg.norm(basis, axis=1) > _INVOLVED
-    return mask
+    return np.linalg.norm(basis, axis=1) > _INVOLVED
 
 
 def mixture(basis: Floats) -> Floats:
     """One generic direction in a span: whatever depends on any of it depends on this."""
     mixed = basis @ np.random.default_rng(0).uniform(1, 2, basis.shape[1])
-    return mixed / max(np.linalg.norm(mixed), 1e-300)
+    return mixed / (np.linalg.norm(mixed) or 1.0)
 
 
 def affected_states(sensitivity: Sensitivity, direction: Floats) -> Bools:
     """The states whose choices, at any step, respond to a unit direction of the weights."""
     changes = np.abs(sensitivity.advantage_changes(direction, _even(sensitivity))).max(axis=0)
-    affected: Bools = sensitivity.problem.segments.max(changes) > 1e-6
-    return affected
+    return sensitivity.problem.segments.max(changes) > 1e-6
 
 
 def _changes_no_choice(sensitivity: Sensitivity, direction: Floats) -> bool:

@@ -85,8 +85,7 @@ class System:
                 return np.column_stack(columns).reshape(b.shape)
         factors = self._factors
         self._family.iteration_budget = 0  # it mixes too slowly to iterate on
-        x: Floats = factors.solve(b, "N" if transpose else "T")
-        return x
+        return factors.solve(b, "N" if transpose else "T")
 
     @cached_property
     def _factors(self) -> Any:
@@ -111,7 +110,9 @@ def _iterator(matrix: Sparse) -> Callable[..., Floats | None]:
     if len(diagonal) < matrix.shape[0] or (matrix.data[diagonal] <= 0).any():
         raise SingularError
     # Unsigned indices spare the kernel its checks for negative ones.
-    offsets, columns, places = (a.astype(np.uint32) for a in (matrix.indptr, matrix.indices, diagonal))
+    offsets, columns, places = (
+        a.astype(np.uint32) for a in (matrix.indptr, matrix.indices, diagonal)
+    )
     sweeps = partial(gauss_seidel, offsets, columns, matrix.data, places, 1 / matrix.data[diagonal])
     preconditioner = linalg.LinearOperator(matrix.shape, sweeps, dtype=float)
 
@@ -119,7 +120,7 @@ def _iterator(matrix: Sparse) -> Callable[..., Floats | None]:
         size = np.abs(b).max()
         if size == 0:
             return np.zeros(len(b))
-        b, x = b / size, None
+        b, x = b / size, np.zeros(len(b))
         for _ in range(5):  # a breakdown, which a sparse b invites, is cured by a restart
             with np.errstate(all="ignore"):
                 x, failure = linalg.bicgstab(

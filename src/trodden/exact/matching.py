@@ -41,7 +41,8 @@ def match_features(point: Point, *, iterations: int, precision: float = 0.0) -> 
                 error = _length(solve(trial.gradient + damping * step)) / _length(step)
             except DivergenceError:
                 trial, error = point, np.inf
-            if error < 0.75 and step @ point.gradient < 0 or _length(trial.gradient) < mismatch / 2:
+            on_course = error < 0.75 and step @ point.gradient < 0
+            if on_course or _length(trial.gradient) < mismatch / 2:
                 point = trial
                 radius = min(radius * (8 if error < 0.25 else 3 if error < 0.5 else 1), 1e9)
             else:

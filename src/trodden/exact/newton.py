@@ -118,7 +118,9 @@ def _iterative_solver(point: Point, near: bool) -> Callable[[float], Floats]:
     def solve(damping: float) -> Floats:
         for masses in (point.occupancy, visits) if near else (visits,):
             times = point.operator(masses, damping + floor).matvec
-            step, positive = _conjugate_gradients(times, -point.gradient, diagonal + damping + floor)
+            step, positive = _conjugate_gradients(
+                times, -point.gradient, diagonal + damping + floor
+            )
             if positive:
                 break
         return step
@@ -140,7 +142,7 @@ def _conjugate_gradients(
         length = size / curvature
         x += length * direction
         residual -= length * image
-        fall += length * size
+        fall += float(length * size)
         previous, size = size, residual @ (residual / diagonal)
         if count * length * previous <= 0.05 * fall or size <= 1e-24 * previous:
             break

@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import sparse
 
-from trodden._core.arrays import Floats, Sparse, first
+from trodden._core.arrays import Floats, Sparse, first, totals_by
 from trodden._core.errors import DivergenceError, InputError
 from trodden.data.mdp import MDP
 from trodden.data.segments import Segments
@@ -61,8 +61,7 @@ class Planner:
         return self._stationary(rewards, values[0])[0]
 
     def _continuation(self, values: Floats) -> Floats:
-        expected: Floats = self.moves @ values
-        return expected
+        return self.moves @ values
 
     def _assemble(
         self, rewards: Floats, values: Floats, advantages: Floats, probabilities: Floats
@@ -159,7 +158,7 @@ class Planner:
             )
         moves = self.moves.tocoo()
         closer = hops[moves.col] < hops[self.segments.owners[moves.row]]
-        progress = np.bincount(moves.row, moves.data * closer, minlength=dynamics.rows)
+        progress = totals_by(moves.row, moves.data * closer, dynamics.rows)
         best = (progress == self.segments.spread(self.segments.max(progress))).astype(float)
         rows = np.flatnonzero(best)
         best[rows[1:][np.diff(self.segments.owners[rows]) == 0]] = 0  # ties go to the first
@@ -194,7 +193,9 @@ class OptimisticPlanner(Planner):
     ) -> Plan:
         def hoped_for(layer: int) -> Sparse:
             shares = self.mdp.discount * self._tilted(values[flow.following(layer)])[1]
-            return sparse.csr_array((shares, self.moves.indices, self.moves.indptr), self.moves.shape)
+            return sparse.csr_array(
+                (shares, self.moves.indices, self.moves.indptr), self.moves.shape
+            )
 
         flow = super()._assemble(rewards, values, advantages, probabilities).flow
         response = self._flow(probabilities, lru_cache(maxsize=1)(hoped_for))

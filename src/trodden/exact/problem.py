@@ -30,7 +30,9 @@ class Problem:
         self.jacobian_fits = longest * self.size <= MOST_DENSE_ENTRIES
         self.is_dense = self.size <= FEW_FEATURES and self.jacobian_fits
         # Where no episode ends, a constant changes no choice, and would only cost digits.
-        self._shift = centres / self.scales * (self.is_dense and not self.mdp.dynamics.terminal.any())
+        self._shift = (
+            centres / self.scales * (self.is_dense and not self.mdp.dynamics.terminal.any())
+        )
         table = features.table
         if self.is_dense:
             table = table.toarray() / self.scales - self._shift

@@ -71,8 +71,7 @@ class Sensitivity:
         for layer, push in enumerate(pushes):
             push.T[...] *= segments.spread(masses[layer]) * w[layer]
         flow = self.plan.response if symmetric else self.plan.flow
-        product: Floats = self.problem.transposed @ flow.visits(None, pushes, _PRODUCT_TOLERANCE)[1]
-        return product
+        return self.problem.transposed @ flow.visits(None, pushes, _PRODUCT_TOLERANCE)[1]
 
     def advantage_changes(self, directions: Floats, w: Floats) -> Floats:
         """The change in q along the directions, less each state's mean under w."""
@@ -94,8 +93,7 @@ class Sensitivity:
             _centre(push, w[layer], segments)
             push *= (segments.spread(np.sqrt(masses[layer])) * w[layer])[:, None]
         samples = self.problem.transposed @ self.plan.response.visits(None, pushes, 1e-3)[1]
-        diagonal: Floats = np.mean(samples**2, axis=1)
-        return diagonal
+        return np.mean(samples**2, axis=1)
 
     def gaps(self, cells: Ints) -> Floats:
         """d (V - q) / d weights at some sorted places in an array of layers x rows."""
@@ -127,8 +125,7 @@ def _centre(array: Floats, w: Floats, segments: Segments) -> None:
 
 
 def _dense(matrix: Sparse) -> Floats:
-    dense: Floats = matrix.toarray() if sparse.issparse(matrix) else matrix
-    return dense
+    return matrix.toarray() if sparse.issparse(matrix) else matrix
 
 
 def _row_range(matrix: Sparse, rows: slice) -> Sparse:

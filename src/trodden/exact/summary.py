@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from trodden._core.errors import listing
+from trodden._core.errors import listing, printable
 from trodden.exact.identification import MOST_FEATURES
 from trodden.model import registry
 
@@ -24,8 +24,7 @@ def summarise(fit: "ExactFit") -> str:
     title = f"{fit.method.title} ({entropy} entropy)"
     notes = [textwrap.fill(note, _WIDTH, subsequent_indent="  ") for note in _notes(fit)]
     lines = [title, "=" * _WIDTH, *_facts(fit), "-" * _WIDTH, *_table(fit), "=" * _WIDTH, *notes]
-    # A label must not be able to send commands to the terminal.
-    return "".join(c if c.isprintable() or c == "\n" else repr(c)[1:-1] for c in "\n".join(lines))
+    return printable("\n".join(lines))
 
 
 def _facts(fit: "ExactFit") -> list[str]:
@@ -76,7 +75,9 @@ def _table(fit: "ExactFit") -> list[str]:
     sizes = (12, 11, 9, 8, 12, 12)
     lines = [name.ljust(width) + "".join(map(str.rjust, cells, sizes)) for name, *cells in rows]
     if len(shown) < len(names):
-        lines.insert(11, f"... {len(names) - len(shown):,} more, between the highest and the lowest")
+        lines.insert(
+            11, f"... {len(names) - len(shown):,} more, between the highest and the lowest"
+        )
     return lines
 
 

@@ -28,7 +28,9 @@ def towards_chance(start: Point, drive: Driver) -> Point:
         return start
     layers, rows = np.nonzero(chance)
     weights = chance[layers, rows] * start.problem.size / chance.sum()
-    imagined = Evidence.of(start.problem.planner, Decisions.alone(layers, rows, weights), "decisions")
+    imagined = Evidence.of(
+        start.problem.planner, Decisions.alone(layers, rows, weights), "decisions"
+    )
     even = drive(replace(start, evidence=imagined, ridge=Ridge(0.01)), precision=1e-6).point
     return replace(even, evidence=start.evidence, ridge=Ridge(centre=even.weights))
 
@@ -111,5 +113,4 @@ def _unseen_decisions(start: Point) -> Floats:
     size, decisions = start.problem.size, evidence.decisions.weights.sum() / evidence.unit
     episodes = np.count_nonzero(np.bincount(evidence.decisions.episodes))
     count = size * (size / decisions) ** 2 * (1 + 8 / episodes)
-    imagined: Floats = count * chance * unvisited / max(chance.sum(), 1)
-    return imagined
+    return count * chance * unvisited / max(chance.sum(), 1)

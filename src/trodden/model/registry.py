@@ -29,7 +29,9 @@ def names(kind: str) -> list[str]:
 
 def lookup(kind: str, name: str) -> type:
     if (kind, name) not in _classes:
-        raise InputError(f"there is no {kind} named {name!r}; choose from {listing(names(kind), 20)}")
+        raise InputError(
+            f"there is no {kind} named {name!r}; choose from {listing(names(kind), 20)}"
+        )
     return _classes[kind, name]
 
 

@@ -42,7 +42,9 @@ class GridWorld:
         states, count = np.arange(self.size**2), len(MOVES)
         y, x = np.divmod(states, self.size)
         edge = self.size - 1
-        reached = [(y + dy).clip(0, edge) * self.size + (x + dx).clip(0, edge) for dx, dy in MOVES.values()]
+        reached = [
+            (y + dy).clip(0, edge) * self.size + (x + dx).clip(0, edge) for dx, dy in MOVES.values()
+        ]
         chances = (1 - self.slip) * np.eye(count) + self.slip / count
         return {
             "state": np.repeat(states, count**2),

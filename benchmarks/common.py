@@ -1,0 +1,60 @@
+"""What the benchmark scripts share: peers' environments, timing, and a file of results."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+HERE = Path(__file__).parent
+RESULTS = HERE / "results"
+DATA = Path(os.environ.get("TRODDEN_DATA", HERE.parent.parent / "shared" / "data"))
+# Every side may keep its compiled bytecode, as it would for a user.
+ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
+
+
+def peer_python(name, version):
+    """The interpreter of an environment that holds one peer, made on first use."""
+    folder = HERE / ".peers" / name
+    python = folder / "bin" / "python"
+    if not (folder / "installed").exists():
+        subprocess.run(["uv", "venv", "--clear", "--python", "3.11", folder], check=True)
+        subprocess.run(["uv", "pip", "install", "-p", python, f"{name}=={version}"], check=True)
+        (folder / "installed").touch()
+    return python
+
+
+def run(*command):
+    """The seconds that a whole process took, and the JSON on its last line."""
+    began = time.perf_counter()
+    done = subprocess.run(list(map(str, command)), capture_output=True, text=True, env=ENVIRONMENT)
+    seconds = time.perf_counter() - began
+    if done.returncode:
+        sys.exit(done.stderr)
+    return seconds, json.loads(done.stdout.splitlines()[-1])
+
+
+def timed(function):
+    began = time.perf_counter()
+    result = function()
+    return time.perf_counter() - began, result
+
+
+def spread(seconds):
+    return {"median": statistics.median(seconds), "least": min(seconds), "most": max(seconds)}
+
+
+def recorder(name):
+    """A function that prints a result and adds it to `results/NAME.jsonl`, which starts empty."""
+    RESULTS.mkdir(exist_ok=True)
+    path = RESULTS / f"{name}.jsonl"
+    path.write_text("")
+
+    def record(**result):
+        print(json.dumps(result), flush=True)
+        with path.open("a") as file:
+            print(json.dumps(result), file=file)
+
+    return record

@@ -1,0 +1,67 @@
+"""`causal` against MCEIRL of imitation 1.0.1, on grids with horizon 50. Arguments: grid sizes.
+
+Both get the demonstrator's exact occupancy, so both have the true weights as their answer, and
+both start from 0. The peer stops when every weight is within 1% of the largest true one; trodden
+runs to convergence. Each learning rate is cut off once it has lost to an earlier one.
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+import trodden
+from trodden.tasks import GridWorld
+
+from common import HERE, peer_python, recorder, run, spread, timed
+
+HORIZON = 50
+RATES = (0.3, 0.1, 1.0, 0.03)
+
+
+def exact_demonstrations(mdp, weights):
+    """One weighted decision for each step, state and action."""
+    table = trodden.plan(mdp, weights).policy.to_dict()
+    policy, states = table["probability"].reshape(HORIZON, -1), len(mdp.states)
+    present, taken = np.full(states, 1000 / states), []
+    for step in range(HORIZON):
+        taken.append(np.repeat(present, 4) * policy[step])
+        present = mdp.dynamics.transitions.T @ taken[-1]
+    columns = {name: table[name] for name in ("step", "state", "action")}
+    columns |= {"episode": np.arange(policy.size), "weight": np.concatenate(taken)}
+    return trodden.Demonstrations.read(columns)
+
+
+def compare(size, record, folder):
+    grid = GridWorld(size)
+    mdp, truth = grid.mdp(horizon=HORIZON), np.array(list(grid.weights.values()))
+    demos = exact_demonstrations(mdp, grid.weights)
+    moves, path = mdp.dynamics.transitions.tocoo(), Path(folder, "world.npz")
+    np.savez(
+        path,
+        rows=moves.row,
+        columns=moves.col,
+        probabilities=moves.data,
+        features=mdp.features.matrix()[::4].toarray(),
+        weights=truth,
+        horizon=HORIZON,
+        tolerance=0.01 * np.abs(truth).max(),
+    )
+    python, best = peer_python("imitation", "1.0.1"), {"iterations": 1500, "seconds": np.nan}
+    for rate in RATES:
+        _, result = run(python, HERE / "peers/run_imitation.py", path, rate, best["iterations"])
+        record(size=size, side="imitation", rate=rate, **result)
+        if result["reached"]:
+            best = result
+    runs = [timed(lambda: trodden.CausalIRL().fit(demos, mdp)) for _ in range(5)]
+    ours, error = spread([seconds for seconds, _ in runs]), np.abs(runs[0][1].theta - truth).max()
+    record(size=size, side="trodden", first=runs[0][0], seconds=ours, error=error)
+    record(size=size, times_faster=best["seconds"] / ours["median"])
+
+
+if __name__ == "__main__":
+    record = recorder("versus_imitation")
+    with tempfile.TemporaryDirectory() as folder:
+        for size in map(int, sys.argv[1:] or (32, 64)):
+            compare(size, record, folder)

@@ -1,0 +1,5 @@
+import sys
+
+from trodden.cli import main
+
+sys.exit(main())

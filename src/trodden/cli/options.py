@@ -1,0 +1,91 @@
+"""Options that several commands share, and the step from their text to the API's values."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
+
+import trodden
+from trodden._core.errors import InputError
+
+Output = Annotated[Path, Parameter(name=["--output", "-o"])]
+Json = Annotated[bool, Parameter(help="Print one JSON object.")]
+Terminal = Annotated[
+    tuple[str, ...],
+    Parameter(help="States where episodes end, separated by commas.", show_default=False),
+]
+
+
+@Parameter(name="*", group="World")
+@dataclass(frozen=True, kw_only=True)
+class World:
+    mdp: Path | None = None
+    """Table of state, action, next_state, probability."""
+    env: str | None = None
+    """A Gymnasium toy-text id, such as FrozenLake-v1, in place of --mdp."""
+    features: Path | None = None
+    """Table of state, optionally action, and the features. Default: an indicator per state."""
+    use: tuple[str, ...] | None = None
+    """The features to keep, separated by commas."""
+    terminal: Terminal = ()
+    discount: float | None = None
+    """From 0 to 1. Default: 0.99, or 1 with --horizon."""
+    horizon: int | None = None
+    """The number of decisions in a whole episode, if that is fixed."""
+
+    def read(self, demonstrations: Any = None) -> "trodden.MDP":
+        """The MDP, counted from the demonstrations if no dynamics were given."""
+        if self.mdp and self.env:
+            raise InputError("give --mdp or --env, not both")
+        build: Callable[..., trodden.MDP]
+        source: Any
+        if self.mdp:
+            build, source = trodden.MDP.read, self.mdp
+        elif self.env:
+            build, source = trodden.MDP.from_env, self.env
+        elif demonstrations is not None:
+            build, source = trodden.MDP.count, demonstrations
+        else:
+            raise InputError("give the dynamics with --mdp or --env")
+        return build(
+            source,
+            self.features,
+            use=self.use and items(self.use),
+            terminal=items(self.terminal),
+            discount=self.discount,
+            horizon=self.horizon,
+        )
+
+
+def items(values: tuple[str, ...]) -> list[str]:
+    """The items of an option that may be repeated and may hold commas."""
+    return [item.strip() for value in values for item in value.split(",")]
+
+
+def number(name: str, text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        raise InputError(f"{name} must be a number; got {text!r}") from None
+
+
+def named_numbers(values: tuple[str, ...]) -> dict[str, float]:
+    numbers: dict[str, float] = {}
+    for item in items(values):
+        name, equals, text = (part.strip() for part in item.rpartition("="))
+        if not equals or name in numbers:
+            raise InputError(f"--weights takes name=number once for each feature; got {item!r}")
+        numbers[name] = number(f"the weight of {name!r}", text)
+    return numbers
+
+
+def check_output(output: Path | None, *inputs: Path | None) -> None:
+    """Refuse, before any work is done, to write over a folder or one of the inputs."""
+    if output is None or not output.exists():
+        return
+    if output.is_dir():
+        raise InputError(f"{output} is a folder; -o takes the name of a file")
+    if any(path and path.exists() and path.samefile(output) for path in inputs):
+        raise InputError(f"{output} is also an input; choose another name for -o")

@@ -1,0 +1,51 @@
+"""Printing results, for people or as JSON."""
+
+import json
+import math
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from trodden._core.errors import printable
+
+
+def say(text: str) -> None:
+    encoding = sys.stdout.encoding or "utf-8"
+    print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
+
+
+def warn(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def print_json(result: Mapping[str, Any]) -> None:
+    print(json.dumps(_strict(result), allow_nan=False))
+
+
+def _strict(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def print_facts(result: Mapping[str, Any]) -> None:
+    width = max(map(len, result)) + 2
+    say("\n".join(name.replace("_", " ").ljust(width) + _text(v) for name, v in result.items()))
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "; ".join(f"{name}: {_text(item)}" for name, item in value.items())
+    return f"{value:,.6g}" if isinstance(value, float) else f"{value:,}"
+
+
+def print_table(rows: Sequence[Mapping[str, str]]) -> None:
+    widths = {name: max(len(name), *(len(row[name]) for row in rows)) for name in rows[0]}
+
+    def cells(row: Mapping[str, str]) -> Iterator[str]:
+        for place, (name, width) in enumerate(widths.items()):
+            yield row[name].rjust(width) if place else row[name].ljust(width)
+
+    say("\n".join("   ".join(cells(row)) for row in [{name: name for name in widths}, *rows]))
