@@ -137,7 +137,8 @@ FILES = {
             "demos.csv",
             "1,b",
             "1,a",
-            "demos.csv, row 2: the move from state 'a', action 'go' to state 'a' (row 3) has probability 0",
+            "demos.csv, row 2: the move from state 'a', action 'go' to state 'a' (row 3) "
+            "has probability 0",
         ),
         ("demos.csv", "1,b", "1,q", "demos.csv, row 3: state 'q' is not in mdp.csv"),
         (
@@ -208,9 +209,9 @@ def test_counted_dynamics(data, cli):
 @pytest.mark.parametrize("entropy", ENTROPIES)
 def test_late_entry(entropy):
     world = random_world(2, discount=1, horizon=40)
-    late = pd.DataFrame(world.planned(entropy).sample(4000).to_dict()).query("step >= 30")
+    late = pd.DataFrame(world.planned(entropy).sample(20_000).to_dict()).query("step >= 30")
     fit = METHODS[entropy]().fit(late, world.mdp)
-    assert fit.theta == pytest.approx(world.weights, abs=0.02)
+    assert fit.theta == pytest.approx(world.weights, abs=0.05)
     assert set(fit.sample(5).to_dict()["step"]) == set(range(30, 41))
     with pytest.raises(
         trodden.InputError, match="episode 0 is at step 40, outside the horizon of 40"

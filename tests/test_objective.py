@@ -72,7 +72,7 @@ def test_the_fit_is_the_minimum_of_the_textbook_loss(entropy):
 @pytest.mark.parametrize("entropy", ENTROPIES)
 @pytest.mark.parametrize("last_row", ["kept", "dropped"])
 def test_the_features_objective_matches_discounted_counts(entropy, last_row):
-    world = random_world(6, 8, ends=2, successors=4)
+    world = random_world(6, 8, ends=2, successors=7)
     rows = pd.DataFrame(world.planned(entropy).sample(300, start=0).to_dict())
     acts = rows.dropna()
     taken = world.features[acts.state.to_numpy(int), acts.action.to_numpy(int)]
@@ -99,14 +99,15 @@ def test_maxent_is_causal_on_deterministic_dynamics():
 
 def test_maxent_ends_where_the_published_fixed_steps_do():
     world = random_world(9, 6, 2, 2, discount=0.5)
+    world.weights = np.array([1.0, -0.5])
     demos = world.planned().sample(100, start=0, length=45)
     fit, rows = trodden.MaxEntIRL().fit(demos, world.mdp), pd.DataFrame(demos.to_dict()).dropna()
     taken = world.features[rows.state.to_numpy(int), rows.action.to_numpy(int)]
     expert, world.weights = 0.5 ** rows.step.to_numpy() @ taken / 100, np.zeros(2)
-    for _ in range(100):
+    for _ in range(150):
         _, policy = value_iteration(world, "shannon", optimistic=True)
         visits = occupancy(world, policy, np.eye(6)[0])
-        world.weights = world.weights + 0.5 * (
+        world.weights = world.weights + 1.5 * (
             expert - np.einsum("sa,sak->k", visits, world.features)
         )
     assert fit.theta == pytest.approx(world.weights, abs=1e-4)

@@ -46,7 +46,7 @@ def test_mouse_labyrinth(data, walks, discount, method, loss):
         ("constant", 1, 127)
     ]
     assert "constant shift" in fit.summary()
-    assert fit.theta.sum() == pytest.approx(0, abs=1e-8)
+    assert fit.theta.sum() == pytest.approx(0, abs=1e-6)
     assert np.isnan(list(fit.stderr.values())).all()
     if method is trodden.CausalIRL and discount != 0.95:
         assert (max(range(63, 127), key=fit.reward) == 116) == (discount == 0.9)

@@ -174,7 +174,7 @@ def test_6_a_penalty_on_the_weights_is_its_conjugate_on_the_mismatch(seed):
     rho, bonus, constraints = primal(world, "tsallis", uniform_start(world))
     mismatch = target - counts(world, rho)
     conjugate = cp.sum(-cp.entr(mismatch) - mismatch)
-    best = cp.Problem(cp.Minimize(conjugate - bonus), constraints).solve(**ACCURATE)
+    best = cp.Problem(cp.Minimize(conjugate - bonus), constraints).solve("CLARABEL")
     assert best == pytest.approx(-found.fun, abs=1e-6)
     policy = policy_array(trodden.plan(mdp, found.x, entropy="tsallis"))
     assert policy == pytest.approx(normalised(rho.value), abs=1e-4)

@@ -127,10 +127,11 @@ def _final_decisions(
 ) -> Bools:
     """Mark the last actions that ended their episodes unseen. Also redirects successors to END."""
     last, lengths = demos.last_rows, demos.lengths
-    # Without a flag, an episode that could end did, unless it shares the greatest length, which
-    # is then taken for a time limit.
+    # Without a flag, an episode that could end did. But a pile at the greatest length is taken
+    # for a time limit.
     longest = lengths == lengths.max()
-    unflagged = (demos.endings == Ending.UNFLAGGED) & ~(longest & (longest.sum() > 1))
+    piled = longest.sum() > max(2, np.sum(lengths == lengths.max() - 1))
+    unflagged = (demos.endings == Ending.UNFLAGGED) & ~(longest & piled)
     ended = last[(unflagged | (demos.endings == Ending.TERMINATED)) & (rows[last] != MISSING)]
     final = np.zeros(len(rows), dtype=bool)
     final[ended] = (dynamics.transitions @ dynamics.terminal)[rows[ended]] > 0

@@ -2,9 +2,11 @@
 
 import csv
 import io
+import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
@@ -22,6 +24,9 @@ Columns: TypeAlias = Mapping[str, Column | NDArray[Any]]
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 100  # lines
 _ROWS_PER_WRITE = 100_000
+_LAST_ROW = "the end of the file"
+_TOO_MANY_CELLS = "there are more cells than the header has names (is a separator unquoted?)"
+_OPEN_QUOTE = "a quotation mark is not closed, or text follows it within the cell"
 # Text that a spreadsheet would run. It is written behind an apostrophe, which reading takes off.
 _FORMULA = re.compile(r"'*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?")
@@ -40,12 +45,19 @@ class DelimitedTable(Table):
         text = _read_text(path)
         lines = text.split("\n", _HEADER_WITHIN)
         header_row, self._separator, header = _find_header(path, lines[:_HEADER_WITHIN], required)
-        self._database = duckdb.connect(config={"autoinstall_known_extensions": False})
+        self._database = _engine(os.getpid()).cursor()  # its temporary tables go with it
         self._database.execute("SET enable_progress_bar = false")
         try:
             self._load(text, header_row, len(header))
         except duckdb.Error as error:
             raise InputError(_parse_failure(path, str(error))) from error
+        # DuckDB lets a quotation mark that is never closed swallow the rest of the file.
+        last = self._database.sql("SELECT coalesce(max(rowid), -1) FROM cells").fetchall()[0][0]
+        if not self._any(f"rowid = {last} AND c0 = '{_LAST_ROW}'"):
+            raise InputError(f"{path}, row {max(last, 0) + header_row + 1}: {_OPEN_QUOTE}")
+        self._database.execute(f"DELETE FROM cells WHERE rowid = {last}")
+        cells = ", ".join(f"c{place}" for place in range(len(header) + 1))
+        self._filled = f"cells WHERE coalesce({cells}) IS NOT NULL"
         rows = self._fetch("rowid") + header_row + 1
         super().__init__(Origin(str(path), rows), header)
         named = max(place for place, name in enumerate(header) if name.strip()) + 1
@@ -62,14 +74,13 @@ class DelimitedTable(Table):
             # The copy has one kind of line end, and no empty lines to put the row numbers out.
             copy = Path(folder, "rows.csv")
             filled = ("\n" * header_row + body[0]).replace("\n\n", "\n \n").replace("\n\n", "\n \n")
-            copy.write_text(f" {filled}\n ", encoding="utf-8", newline="")
+            copy.write_text(f" {filled}\n{_LAST_ROW}\n", encoding="utf-8", newline="")
             self._database.execute(
-                f"""CREATE TABLE cells AS SELECT {cells} FROM read_csv(?, auto_detect = false,
+                f"""CREATE TEMP TABLE cells AS SELECT {cells} FROM read_csv(?, auto_detect = false,
                 header = false, skip = {header_row}, delim = ?, quote = '"', escape = '"',
                 columns = {{{types}}}, null_padding = true, parallel = {'"' not in text})""",
                 [str(copy), self._separator],
             )
-        self._filled = f"cells WHERE coalesce({', '.join(names)}) IS NOT NULL"
 
     def _fetch(self, expression: str) -> Any:
         return self._database.sql(f"SELECT {expression} AS x FROM {self._filled}").fetchnumpy()["x"]
@@ -86,7 +97,7 @@ class DelimitedTable(Table):
             codes[~np.ma.getmaskarray(integers)] = filled.codes
             return Column(filled.labels, codes)
         self._database.execute(
-            f"""CREATE TYPE IF NOT EXISTS {cell}_text AS
+            f"""CREATE TEMP TYPE IF NOT EXISTS {cell}_text AS
             ENUM (SELECT DISTINCT coalesce({cell}, '') FROM cells)"""
         )
         texts = self._database.sql(f"SELECT enum_range(NULL::{cell}_text)").fetchall()[0][0]
@@ -109,7 +120,12 @@ class DelimitedTable(Table):
         return self._any(f"{comma} AND NOT {thousands}")
 
 
-_TOO_MANY_CELLS = "there are more cells than the header has names (is a separator unquoted?)"
+@cache
+def _engine(process: int) -> Any:
+    """One in-memory database per process, since starting one takes longer than a small file."""
+    import duckdb
+
+    return duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
 
 
 def _read_text(path: PathLike) -> str:
@@ -154,7 +170,7 @@ def _parse_failure(path: PathLike, report: str) -> str:
     if "Expected Number of Columns" in report:
         cause = _TOO_MANY_CELLS
     elif "quote" in report:
-        cause = "a quotation mark is not closed, or text follows it within the cell"
+        cause = _OPEN_QUOTE
     else:
         cause = report.splitlines()[0]
     return f"{path}, row {row[1]}: {cause}" if row else f"{path}: {cause}"

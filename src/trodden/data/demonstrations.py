@@ -172,7 +172,7 @@ def _from_table(table: Table, cluster: str | None) -> Demonstrations:
     else:
         episodes = table.labels("episode")
     offsets = offsets_of(np.bincount(episodes.codes))
-    order = np.argsort(episodes.codes, kind="stable")
+    order: Ints = np.argsort(episodes.codes, kind="stable")
     if "step" in table:
         order, steps = _in_step_order(table, episodes, order)
     else:

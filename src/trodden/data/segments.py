@@ -36,15 +36,18 @@ class Segments(ReadOnlyArrays):
         """Each state's entry, repeated for each of its rows."""
         return np.repeat(per_state, self.sizes, axis=0)
 
+    def spread_layers(self, layers: NDArray[Any]) -> NDArray[Any]:
+        return np.repeat(layers, self.sizes, axis=1)
+
     def sum(self, per_row: NDArray[Any]) -> Floats:
         return self._adder @ per_row
 
     def sum_layers(self, layers: Floats) -> Floats:
-        """`sum` for each of a stack of layers."""
-        return np.stack([self.sum(layer) for layer in layers])
+        return np.add.reduceat(layers, self.offsets[:-1], axis=1)
 
     def max(self, per_row: Floats) -> Floats:
-        return np.maximum.reduceat(per_row, self.offsets[:-1])
+        """For one layer or a stack of them."""
+        return np.maximum.reduceat(per_row, self.offsets[:-1], axis=-1)
 
     def weighted(self, weights: Floats) -> Sparse:
         """The states x rows matrix that takes each state's weighted sum."""

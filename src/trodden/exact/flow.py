@@ -8,12 +8,15 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 
 from trodden._core.arrays import Floats, Sparse
 from trodden.data.segments import Segments
 from trodden.exact.linear import System, Systems
+
+Watcher: TypeAlias = Callable[[int, Floats], None]
 
 
 @dataclass(eq=False)
@@ -29,8 +32,11 @@ class Flow(ABC):
         """The layer whose values this layer's actions lead to."""
 
     @abstractmethod
-    def values(self, rewards: Floats, tolerance: float) -> Floats:
-        """The expected discounted sum of the rewards, per layer and state."""
+    def values(self, rewards: Floats, tolerance: float, watch: Watcher | None = None) -> Floats:
+        """The expected discounted sum of the rewards, per layer and state.
+
+        `watch` is handed any layer's action values that are worked out on the way, to use up.
+        """
 
     @abstractmethod
     def visits(
@@ -66,7 +72,7 @@ class StationaryFlow(Flow):
     def following(self, layer: int) -> int:
         return 0
 
-    def values(self, rewards: Floats, tolerance: float) -> Floats:
+    def values(self, rewards: Floats, tolerance: float, watch: Watcher | None = None) -> Floats:
         return self.system.solve(self._operators[0] @ rewards, tolerance)[None]
 
     def visits(
@@ -87,12 +93,15 @@ class SteppedFlow(Flow):
     def following(self, layer: int) -> int:
         return min(layer + 1, len(self.probabilities) - 1)  # the last has no moves to speak of
 
-    def values(self, rewards: Floats, tolerance: float) -> Floats:
+    def values(self, rewards: Floats, tolerance: float, watch: Watcher | None = None) -> Floats:
         last = len(self.probabilities) - 1
         values = np.empty((last + 1, len(self.segments), *rewards.shape[1:]))
         values[last] = self._policy(last) @ rewards
         for layer in reversed(range(last)):
-            values[layer] = self._policy(layer) @ self.action_values(rewards, values, layer)
+            q = self.action_values(rewards, values, layer)
+            values[layer] = self._policy(layer) @ q
+            if watch:
+                watch(layer, q)
         return values
 
     def visits(
@@ -103,12 +112,14 @@ class SteppedFlow(Flow):
         states = np.zeros((layers, len(self.segments), *directions))
         if sources is not None:
             states += sources
-        total = np.zeros((rows, *directions))
+        total, moves = np.zeros((rows, *directions)), None
         for layer in range(layers):
             taken = (self.segments.spread(states[layer]).T * self.probabilities[layer]).T
             if pushes is not None:
                 taken += pushes[layer]
             total += taken
             if layer + 1 < layers:
-                states[layer + 1] += self.moves(layer).T @ taken
+                if moves is not (moves := self.moves(layer)):
+                    arrive = moves.T
+                states[layer + 1] += arrive @ taken
         return states, total

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, ClassVar, Literal
@@ -11,6 +12,7 @@ from typing import Any, ClassVar, Literal
 import numpy as np
 
 from trodden._core.errors import InputError, check_choice, check_number, check_whole, listing
+from trodden._core.parallel import serial_blas
 from trodden._core.progress import task
 from trodden._core.seeds import generator
 from trodden.data.decisions import cluster_name, match
@@ -113,11 +115,11 @@ class ExactIRL(Planning):
         mdp = MDP.count(demos) if world is None else _as_mdp(world)
         decisions = match(demos, mdp)
         problem, drive = Problem(self.planner(mdp)), self.driver()
-        found = estimate(
-            problem, Evidence.of(problem.planner, decisions, self.objective), self.ridge, drive
-        )
+        evidence = Evidence.of(problem.planner, decisions, self.objective)
         errors = self.errors or (None if self.has_loss else "none")
-        diagnostics = diagnose(found, self.alpha, errors, cluster_name(demos), drive, random)
+        with serial_blas() if problem.is_dense else nullcontext():
+            found = estimate(problem, evidence, self.ridge, drive)
+            diagnostics = diagnose(found, self.alpha, errors, cluster_name(demos), drive, random)
         point, stop = found.solution.point, found.solution.stop
         theta = self.alpha * point.weights / problem.scales
         plan = problem.true_plan(point.weights, point.plan)

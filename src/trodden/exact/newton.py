@@ -1,6 +1,5 @@
 """The one driver: Newton's method, damped in proportion to the gradient, with a line search."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import Protocol
@@ -11,11 +10,12 @@ from trodden._core.arrays import Floats
 from trodden._core.errors import DivergenceError
 from trodden._core.progress import task
 from trodden.exact.objective import Point
+from trodden.exact.quadratic import step_solver
 
 _FIRST_RADIUS = 100.0
-LARGEST_WEIGHT = 1e7  # in standard units: past this the objective is taken to be unbounded
-_MOST_PRODUCTS = 500
+_LARGEST_WEIGHT = 1e7  # in standard units: past this the objective is taken to be unbounded
 _NEAR = 1e-3  # what the last step promised, per decision
+_NEGLIGIBLE = 1e4  # roundings of the loss
 
 
 class Stop(Enum):
@@ -52,42 +52,47 @@ def minimise(point: Point, *, iterations: int, precision: float = 0.0) -> Soluti
                 return Solution(point, Stop.CONVERGED, history)
             # Far from the optimum the Fisher information, which is never indefinite, is the
             # better guide. Near it the Hessian converges faster.
-            near = promise < _NEAR * point.evidence.visits.sum()
-            solve = (_dense_solver if point.problem.is_dense else _iterative_solver)(point, near)
+            solve = step_solver(point, promise < _NEAR * point.evidence.visits.sum())
             # This damping keeps a step within the radius, and fades as the gradient does.
             step = solve(slope / radius)
-            promise = -float(point.gradient @ step)
-            if promise <= max(point.rounding, precision):
-                return _finish(point, step if radius >= 1 else solve(slope), precision, history)
-            trial, share, diverged = _line_search(point, step, promise)
+            promise, enough = -float(point.gradient @ step), max(point.rounding, precision)
+            trial, share, diverged = _line_search(point, step, promise, enough)
             if trial is point:
-                settled = -point.gradient @ solve(slope) <= 1e4 * point.rounding
-                stuck = Stop.DIVERGING if diverged else Stop.STALLED
-                return Solution(point, Stop.CONVERGED if settled else stuck, history)
-            gain = (point.loss - trial.loss) / promise  # a half, if the loss is quadratic
-            if share < 1:
-                radius = min(radius, float(np.linalg.norm(step))) * share * 2
-            else:
+                if radius < 1:  # then the damping may be all that kept the step small
+                    promise = -float(point.gradient @ solve(slope))
+                if promise > _NEGLIGIBLE * enough:
+                    return Solution(point, Stop.DIVERGING if diverged else Stop.STALLED, history)
+                return Solution(
+                    point if precision else _polished(point, step), Stop.CONVERGED, history
+                )
+            gain = (point.loss - trial.loss) / promise  # a half, if the model is right
+            if share == 1:
                 radius = min(radius * (10 if gain > 0.4 else 2 if gain > 0.2 else 0.5), 1e9)
+            else:
+                radius = min(radius, float(np.linalg.norm(step))) * share * 2
             point = trial
-            if np.abs(point.weights).max() > LARGEST_WEIGHT:
+            if np.abs(point.weights).max() > _LARGEST_WEIGHT:
                 return Solution(point, Stop.UNBOUNDED, history)
     return Solution(point, Stop.OUT_OF_STEPS, history)
 
 
-def _finish(
-    point: Point, step: Floats, precision: float, history: list[tuple[float, float]]
-) -> Solution:
-    """The loss can no longer judge a step, but the gradient is still good for a last one."""
-    if -point.gradient @ step > 1e4 * max(point.rounding, precision):
-        return Solution(point, Stop.STALLED, history)  # it was only the damping that made it small
-    return Solution(point, Stop.CONVERGED, history)
+def _polished(point: Point, step: Floats) -> Point:
+    """The loss can no longer judge a step, but the gradient can, and it doubles the digits."""
+    if not 1e-7 < np.linalg.norm(step) / (1 + np.linalg.norm(point.weights)) < 1e-3:
+        return point  # it is too short to matter, or so long that it runs along a flat direction
+    try:
+        trial = point.moved(step)
+    except DivergenceError:
+        return point
+    return trial if np.linalg.norm(trial.gradient) < np.linalg.norm(point.gradient) else point
 
 
-def _line_search(point: Point, step: Floats, promise: float) -> tuple[Point, float, bool]:
+def _line_search(
+    point: Point, step: Floats, promise: float, enough: float
+) -> tuple[Point, float, bool]:
     """A better point (or the same), the share of the step taken, and whether values diverged."""
     share, diverged = 1.0, False
-    while share * promise > point.rounding:
+    while share * promise > enough:
         try:
             trial = point.moved(share * step)
         except DivergenceError:
@@ -98,53 +103,3 @@ def _line_search(point: Point, step: Floats, promise: float) -> tuple[Point, flo
             return trial, share, diverged
         share *= float(np.clip(share * promise / (2 * (rise + share * promise)), 0.1, 0.5))
     return point, share, diverged
-
-
-def _dense_solver(point: Point, near: bool) -> Callable[[float], Floats]:
-    """The step for any damping, by the Hessian if `near` and it is positive."""
-    curvatures, axes = np.linalg.eigh(point.hessian if near else point.information)
-    floor = 1e-14 * max(np.abs(curvatures).max(), point.evidence.visits.sum())
-    if near and curvatures[0] < -100 * floor:
-        return _dense_solver(point, near=False)
-    slopes = axes.T @ point.gradient
-    return lambda damping: axes @ (-slopes / (np.maximum(curvatures, floor) + damping))
-
-
-def _iterative_solver(point: Point, near: bool) -> Callable[[float], Floats]:
-    sensitivity, visits = point.sensitivity, point.evidence.visits
-    diagonal = sensitivity.diagonal(visits, sensitivity.choice_curvature) + point.ridge.strength
-    floor = 1e-12 * max(diagonal.max(), point.evidence.unit)
-
-    def solve(damping: float) -> Floats:
-        for masses in (point.occupancy, visits) if near else (visits,):
-            times = point.operator(masses, damping + floor).matvec
-            step, positive = _conjugate_gradients(
-                times, -point.gradient, diagonal + damping + floor
-            )
-            if positive:
-                break
-        return step
-
-    return solve
-
-
-def _conjugate_gradients(
-    times: Callable[[Floats], Floats], b: Floats, diagonal: Floats
-) -> tuple[Floats, bool]:
-    """Truncated where the quadratic stops falling; also says if all curvature met was positive."""
-    x, residual = np.zeros_like(b), b.copy()
-    direction = residual / diagonal
-    size, fall = residual @ direction, 0.0
-    for count in range(1, _MOST_PRODUCTS + 1):
-        image = times(direction)
-        if (curvature := direction @ image) <= 0:
-            return x, False
-        length = size / curvature
-        x += length * direction
-        residual -= length * image
-        fall += float(length * size)
-        previous, size = size, residual @ (residual / diagonal)
-        if count * length * previous <= 0.05 * fall or size <= 1e-24 * previous:
-            break
-        direction = residual / diagonal + size / previous * direction
-    return x, True

@@ -74,8 +74,10 @@ class Point:
     @cached_property
     def _mismatch(self) -> tuple[Floats, Floats]:
         """The model's occupancy less the demonstrations', per state and per row."""
-        expected = self.evidence.visits[:, self.problem.segments.owners] * self.plan.probabilities
-        return self.plan.flow.visits(self.evidence.drift, expected - self.evidence.counts, 1e-11)
+        surplus = self.problem.segments.spread_layers(self.evidence.visits)
+        surplus *= self.plan.probabilities
+        surplus -= self.evidence.counts
+        return self.plan.flow.visits(self.evidence.drift, surplus, 1e-11)
 
     @cached_property
     def gradient(self) -> Floats:

@@ -1,6 +1,7 @@
 """Simulated episodes from a tabular policy."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -61,12 +62,11 @@ def sample(
     limits = np.minimum(length, (horizon or length) - first_steps)
     moves = dynamics.transitions
     world = (moves.indptr, moves.indices, moves.data), dynamics.segments.offsets, dynamics.terminal
-    plan = policy.plan.probabilities, first_states, first_steps, limits
+    walk_on = partial(walk, *world, policy.plan.probabilities, first_states, first_steps, limits)
     position, batches = np.zeros(3, dtype=np.int64), []
     with task("Sampling") as advance:
         while position[0] < episodes:
-            uniforms = random.random((_BATCH, 2))
-            batches.append(walk(*world, *plan, position, uniforms))
+            batches.append(walk_on(position, random.random((_BATCH, 2))))
             _check_size((len(batches) - 1) * _BATCH)
             advance(f"{position[0]:,} of {episodes:,} episodes")
     states, rows = map(np.concatenate, zip(*batches, strict=True))

@@ -11,7 +11,7 @@ from trodden.exact.planning import Plan
 
 def brier_scores(plan: Plan, segments: Segments) -> Floats:
     """For each layer and row, `sum over a' of (1[a' = a] - pi(a'))^2 / 2`."""
-    concentration = segments.sum_layers(plan.probabilities**2)[:, segments.owners]
+    concentration = segments.spread_layers(segments.sum_layers(plan.probabilities**2))
     return (1 + concentration) / 2 - plan.probabilities
 
 
@@ -26,9 +26,9 @@ def score(
     def total(per_cell: np.ndarray) -> float:
         return float(counts[seen] @ per_cell.ravel()[seen])
 
-    tops = np.stack([segments.max(layer) for layer in plan.probabilities])[:, segments.owners]
+    tops = segments.spread_layers(segments.max(plan.probabilities))
     likeliest = (plan.probabilities >= tops - 1e-9).astype(float)
-    ties = segments.sum_layers(likeliest)[:, segments.owners]
+    ties = segments.spread_layers(segments.sum_layers(likeliest))
     logs, weight = entropy.log_probabilities(plan.advantages, plan.probabilities), counts.sum()
     return {
         "log_likelihood": total(logs),

@@ -5,7 +5,6 @@ the derivative of the state's action values and `C = diag(w) - w w' / sum(w)`. T
 Fisher information and the test of what can be learned differ only in the masses m and the w.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -16,6 +15,7 @@ from scipy import sparse
 from trodden._core.arrays import Floats, Ints, Sparse
 from trodden._core.parallel import thread_map
 from trodden.data.segments import Segments
+from trodden.exact.flow import Watcher
 from trodden.exact.planning import Plan
 from trodden.exact.problem import BLOCK, Problem
 
@@ -27,36 +27,67 @@ _PRODUCT_TOLERANCE = 1e-11
 class Sensitivity:
     problem: Problem
     plan: Plan
+    _jacobian: Floats | None = None
 
     @cached_property
     def choice_curvature(self) -> Floats:
         """The w of the policy's own derivative: layers x rows."""
         return self.problem.planner.entropy.curvature(self.plan.probabilities)
 
-    @cached_property
+    @property
     def jacobian(self) -> Floats:
         """d values / d weights: layers x states x features."""
-        return self.plan.response.values(_dense(self.problem.features), _TOLERANCE)
+        return self._solve_jacobian() if self._jacobian is None else self._jacobian
+
+    def _solve_jacobian(self, watch: Watcher | None = None) -> Floats:
+        self._jacobian = self.plan.response.values(_dense(self.problem.features), _TOLERANCE, watch)
+        return self._jacobian
 
     def matrix(self, masses: Floats, w: Floats) -> Floats:
-        size = self.problem.size
-        if self.problem.is_dense:
-            total = np.zeros((size, size))
-            for layer, states, rows, segments, slopes in self._slopes(masses):
-                _centre(slopes, w[layer, rows], segments)
-                scale = segments.spread(masses[layer, states]) * w[layer, rows]
-                total += slopes.T @ (scale[:, None] * slopes)
-        else:
-            step = max(1, BLOCK // w.size)
-            total = np.empty((size, size))
-
-            def fill(j: int) -> None:
-                block = np.eye(size, min(step, size - j), -j)
-                total[j : j + step] = self.product(masses, w, block, symmetric=True).T
-
-            fill(0)  # alone, so that the threads find the system already factorised
-            thread_map(fill, range(step, size, step))
+        total = (self._from_slopes if self.problem.is_dense else self._from_products)(masses, w)
         return (total + total.T) / 2
+
+    def _from_slopes(self, masses: Floats, w: Floats) -> Floats:
+        problem, response = self.problem, self.plan.response
+        total, pending = (
+            np.zeros((problem.size,) * 2),
+            set(np.flatnonzero(masses.any(axis=1)).tolist()),
+        )
+
+        def add(layer: int, slopes: Floats | None = None) -> None:
+            if layer not in pending:
+                return
+            pending.remove(layer)
+            for states, rows, segments in problem.blocks:  # small enough to stay in cache
+                if slopes is None:
+                    block = (
+                        _row_range(response.moves(layer), rows)
+                        @ self.jacobian[response.following(layer)]
+                    )
+                    block += problem.features[rows]
+                else:
+                    block = slopes[rows]
+                _centre(block, w[layer, rows], segments)
+                scale = segments.spread(masses[layer, states]) * w[layer, rows]
+                total[...] += block.T @ (scale[:, None] * block)
+
+        if self._jacobian is None:
+            self._solve_jacobian(add)
+        for layer in sorted(pending):
+            add(layer)
+        return total
+
+    def _from_products(self, masses: Floats, w: Floats) -> Floats:
+        size, step = self.problem.size, max(1, BLOCK // w.size)
+        total = np.empty((size, size))
+
+        def fill(j: int) -> None:
+            block = np.eye(size, min(step, size - j), -j)
+            total[j : j + step] = self.product(masses, w, block, symmetric=True).T
+
+        fill(0)  # alone, so that the threads find the system already factorised
+        thread_map(fill, range(step, size, step))
+        return total
 
     def product(
         self, masses: Floats, w: Floats, directions: Floats, *, symmetric: bool = False
@@ -106,22 +137,11 @@ class Sensitivity:
             gaps[start:stop] -= moves @ self.jacobian[response.following(layer)]
         return gaps
 
-    def _slopes(self, masses: Floats) -> Iterator[tuple[int, slice, slice, Segments, Floats]]:
-        """dq in blocks of whole states, small enough to stay in cache."""
-        response = self.plan.response
-        for states, rows, segments in self.problem.blocks:
-            for layer in np.flatnonzero(masses[:, states].any(axis=1)).tolist():
-                moves = _row_range(response.moves(layer), rows)
-                slopes = moves @ self.jacobian[response.following(layer)]
-                slopes += self.problem.features[rows]
-                yield layer, states, rows, segments, slopes
-
 
 def _centre(array: Floats, w: Floats, segments: Segments) -> None:
     totals = segments.sum(w)
-    means = segments.weighted(w) @ array
-    means.T[...] /= np.where(totals > 0, totals, 1)
-    array -= segments.spread(means)
+    shares = w / segments.spread(np.where(totals > 0, totals, 1))
+    array -= segments.spread(segments.weighted(shares) @ array)
 
 
 def _dense(matrix: Sparse) -> Floats:

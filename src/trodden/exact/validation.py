@@ -109,7 +109,7 @@ def _unseen_decisions(start: Point) -> Floats:
     wrong elsewhere. These count only while there are hardly more decisions than weights.
     """
     evidence, chance = start.evidence, _chance(start)
-    unvisited = (evidence.visits == 0)[:, start.problem.segments.owners]
+    unvisited = start.problem.segments.spread_layers(evidence.visits == 0)
     size, decisions = start.problem.size, evidence.decisions.weights.sum() / evidence.unit
     episodes = np.count_nonzero(np.bincount(evidence.decisions.episodes))
     count = size * (size / decisions) ** 2 * (1 + 8 / episodes)
