@@ -62,7 +62,7 @@ def test_terminal_drops_a_state_s_own_moves():
             {"features": table("state x", ("s", 1), ("t", 1), ("u", 1))},
             "row 2: state 'u' is not in",
         ),
-        ({"features": table("state x", ("s", 1), ("t", "far"))}, "row 1: x is 'far'.*--use"),
+        ({"features": table("state x", ("s", "near"), ("t", "far"))}, "row 0: x is 'near'.*--use"),
         (
             {"features": table("state action x", ("s", "left", 1))},
             "no row for state 's', action 'right'",

@@ -87,6 +87,26 @@ def test_a_faulty_file_is_refused_with_its_row_and_cause(saved, text, message):
     assert str(error.value).startswith(str(path))
 
 
+@pytest.mark.parametrize(
+    ("row", "expected"),
+    [
+        ("a;1,250;0,5", 1.25),
+        ("a;1,250;2", 1.25),
+        ("a;1.250;0.5", 1.25),
+        ("a;1.250;0,5", None),
+        ("a;1,250;0.5", None),
+        ("a;1.250;2", None),
+    ],
+)
+def test_a_mark_before_three_digits_is_read_as_the_rest_of_the_file_shows(saved, row, expected):
+    world = {"state": ["a"], "action": [0], "next_state": ["a"]}, saved(f"state;x;y\n{row}\n")
+    if expected is None:
+        with pytest.raises(trodden.InputError, match=r"row 2: x is .*thousands separator"):
+            trodden.MDP.read(*world)
+    else:
+        assert trodden.plan(trodden.MDP.read(*world), [1, 0]).reward("a") == expected
+
+
 def test_labels_stay_what_they_were(saved):
     labels = ["007", "7", "NA", "1e5", "null", "#1", "9223372036854775809", "9223372036854775808"]
     demos = trodden.Demonstrations.read(saved("state,episode\n" + ",1\n".join(labels) + ",1"))

@@ -10,7 +10,7 @@ from trodden._core.errors import check_choice
 from trodden._core.files import PathLike
 from trodden._core.progress import task
 from trodden.data.mdp import MDP
-from trodden.data.readers import write_table
+from trodden.data.writing import write_table
 from trodden.exact import CausalIRL, ExactFit, SparseIRL, plan
 from trodden.report.grid import draw_policy, draw_reward
 from trodden.report.page import Panel, Section, write_page

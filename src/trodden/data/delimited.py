@@ -1,35 +1,31 @@
-"""Reading and writing CSV and its relatives."""
+"""Reading CSV and its relatives."""
 
 import csv
 import io
 import os
 import re
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from trodden._core.arrays import Floats, first
 from trodden._core.errors import InputError, listing
 from trodden._core.files import PathLike
-from trodden.data.labels import Column, Label
+from trodden.data.labels import Column
 from trodden.data.table import Origin, Table, folded
-
-Columns: TypeAlias = Mapping[str, Column | NDArray[Any]]
+from trodden.data.writing import unescaped
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 100  # lines
-_ROWS_PER_WRITE = 100_000
 _LAST_ROW = "the end of the file"
 _TOO_MANY_CELLS = "there are more cells than the header has names (is a separator unquoted?)"
 _OPEN_QUOTE = "a quotation mark is not closed, or text follows it within the cell"
-# Text that a spreadsheet would run. It is written behind an apostrophe, which reading takes off.
-_FORMULA = re.compile(r"'*[=+\-@]")
-_NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?")
+_EMPTY_LINE = re.compile(r"\n(?=\n)")
 
 
 class DelimitedTable(Table):
@@ -40,50 +36,49 @@ class DelimitedTable(Table):
     """
 
     def __init__(self, path: PathLike, required: Sequence[str]) -> None:
-        import duckdb
-
         text = _read_text(path)
-        lines = text.split("\n", _HEADER_WITHIN)
-        header_row, self._separator, header = _find_header(path, lines[:_HEADER_WITHIN], required)
+        lines = text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]
+        header_row, self._separator, header = _find_header(path, lines, required)
+        self._cells = [f"c{place}" for place in range(len(header) + 1)]  # one spare, for overflow
         self._database = _engine(os.getpid()).cursor()  # its temporary tables go with it
-        self._database.execute("SET enable_progress_bar = false")
-        try:
-            self._load(text, header_row, len(header))
-        except duckdb.Error as error:
-            raise InputError(_parse_failure(path, str(error))) from error
-        # DuckDB lets a quotation mark that is never closed swallow the rest of the file.
-        last = self._database.sql("SELECT coalesce(max(rowid), -1) FROM cells").fetchall()[0][0]
-        if not self._any(f"rowid = {last} AND c0 = '{_LAST_ROW}'"):
-            raise InputError(f"{path}, row {max(last, 0) + header_row + 1}: {_OPEN_QUOTE}")
-        self._database.execute(f"DELETE FROM cells WHERE rowid = {last}")
-        cells = ", ".join(f"c{place}" for place in range(len(header) + 1))
-        self._filled = f"cells WHERE coalesce({cells}) IS NOT NULL"
-        rows = self._fetch("rowid") + header_row + 1
-        super().__init__(Origin(str(path), rows), header)
+        self._load(path, header_row, "".join(text.split("\n", header_row)[header_row:]))
+        super().__init__(Origin(str(path), self._fetch("rowid") + header_row + 1), header)
         named = max(place for place, name in enumerate(header) if name.strip()) + 1
-        beyond = " OR ".join(f"c{place} IS NOT NULL" for place in range(named, len(header) + 1))
+        beyond = f"coalesce({', '.join(self._cells[named:])}) IS NOT NULL"
         if (row := first(self._fetch(beyond))) is not None:
             raise self.origin.error(row, _TOO_MANY_CELLS)
 
-    def _load(self, text: str, header_row: int, width: int) -> None:
-        names = [f"c{place}" for place in range(width + 1)]  # one spare, to notice overlong rows
-        types = ", ".join(f"{name}: 'VARCHAR'" for name in names)
-        cells = ", ".join(f"nullif(trim({name}), '') AS {name}" for name in names)
-        body = text.split("\n", header_row)[header_row:] or [""]
+    def _load(self, path: PathLike, header_row: int, body: str) -> None:
+        """Fill the table `cells` with the rows that are not empty, keeping their row numbers."""
+        import duckdb
+
+        types = ", ".join(f"{cell}: 'VARCHAR'" for cell in self._cells)
+        trimmed = ", ".join(f"nullif(trim({cell}), '') AS {cell}" for cell in self._cells)
         with tempfile.TemporaryDirectory() as folder:
-            # The copy has one kind of line end, and no empty lines to put the row numbers out.
+            # The copy has one kind of line end, and no empty lines, which DuckDB would not count.
             copy = Path(folder, "rows.csv")
-            filled = ("\n" * header_row + body[0]).replace("\n\n", "\n \n").replace("\n\n", "\n \n")
+            filled = _EMPTY_LINE.sub("\n ", "\n" * header_row + body)
             copy.write_text(f" {filled}\n{_LAST_ROW}\n", encoding="utf-8", newline="")
-            self._database.execute(
-                f"""CREATE TEMP TABLE cells AS SELECT {cells} FROM read_csv(?, auto_detect = false,
-                header = false, skip = {header_row}, delim = ?, quote = '"', escape = '"',
-                columns = {{{types}}}, null_padding = true, parallel = {'"' not in text})""",
-                [str(copy), self._separator],
-            )
+            try:
+                self._database.execute("SET enable_progress_bar = false")
+                self._database.execute(
+                    f"""CREATE TEMP TABLE cells AS SELECT {trimmed} FROM read_csv(?, delim = ?,
+                    auto_detect = false, header = false, skip = {header_row}, columns = {{{types}}},
+                    quote = '"', escape = '"', null_padding = true, parallel = {'"' not in body})""",
+                    [str(copy), self._separator],
+                )
+            except duckdb.Error as error:
+                raise InputError(_parse_failure(path, str(error))) from error
+        # DuckDB lets a quotation mark that is never closed swallow the rest of the file.
+        last = "rowid = (SELECT max(rowid) FROM cells)"
+        if not self._any(f"{last} AND c0 = '{_LAST_ROW}'"):
+            row = header_row + _rows_before_open_quote(body, self._separator) + 1
+            raise InputError(f"{path}, row {row}: {_OPEN_QUOTE}")
+        empty = f"coalesce({', '.join(self._cells)}) IS NULL"
+        self._database.execute(f"DELETE FROM cells WHERE {last} OR {empty}")
 
     def _fetch(self, expression: str) -> Any:
-        return self._database.sql(f"SELECT {expression} AS x FROM {self._filled}").fetchnumpy()["x"]
+        return self._database.sql(f"SELECT {expression} AS x FROM cells").fetchnumpy()["x"]
 
     def _any(self, condition: str) -> bool:
         return bool(self._database.sql(f"SELECT 1 FROM cells WHERE {condition} LIMIT 1").fetchall())
@@ -102,7 +97,7 @@ class DelimitedTable(Table):
         )
         texts = self._database.sql(f"SELECT enum_range(NULL::{cell}_text)").fetchall()[0][0]
         places = self._fetch(f"enum_code(coalesce({cell}, '')::{cell}_text)")
-        return Column.of_distinct([_unescaped(text) for text in texts], places)
+        return Column.of_distinct([unescaped(text) for text in texts], places)
 
     def _numbers(self, place: int) -> Floats:
         cell = f"replace(c{place}, '\N{MINUS SIGN}', '-')"
@@ -113,11 +108,23 @@ class DelimitedTable(Table):
         return values.copy()
 
     def _has_decimal_commas(self, cell: str) -> bool:
-        comma = f"contains({cell}, ',')"
-        if self._separator == ";":
-            return self._any(comma)
-        thousands = f"regexp_full_match({cell}, '[+-]?[1-9][0-9]{{0,2}}(,[0-9]{{3}})+(\\..*)?')"
-        return self._any(f"{comma} AND NOT {thousands}")
+        """As the column's numbers show; failing that, the file's; failing that, its separator."""
+        if not self._any(f"regexp_matches({cell}, '[.,]')"):
+            return False
+        for cells in ([cell], self._cells):
+            for mark in ",.":
+                if self._any(" OR ".join(_shows_decimal_mark(other, mark) for other in cells)):
+                    return mark == ","
+        return self._separator == ";"
+
+
+def _shows_decimal_mark(cell: str, mark: str) -> str:
+    """SQL for a number in which the mark cannot be one that separates thousands."""
+    return (
+        f"contains({cell}, '{mark}') "
+        f"AND regexp_full_match({cell}, '\\W?[0-9]*[{mark}][0-9]+([eE].*)?') "
+        f"AND NOT regexp_full_match({cell}, '\\W?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}')"
+    )
 
 
 @cache
@@ -152,7 +159,7 @@ def _find_header(
             except csv.Error:
                 continue
             found = len({folded(cell) for cell in cells} & set(required))
-            if found == len(required) and len(cells) > 1:
+            if found == len(required):
                 return row, separator, cells
             if closest is None or (found, len(cells) > 1) > closest[0]:
                 closest = (found, len(cells) > 1), row, separator, cells
@@ -160,9 +167,19 @@ def _find_header(
         raise InputError(f"{path}: the file is empty")
     _, row, _, cells = closest
     raise InputError(
-        f"{path}: no header row has the columns {listing(required)} among others, separated by "
-        f"commas, semicolons, tabs or bars; row {row} has {listing([c[:40] for c in cells], 12)}"
+        f"{path}: no header row has the columns {listing(required)} (separated by "
+        f"commas, semicolons, tabs or bars); row {row} has {listing([c[:40] for c in cells], 12)}"
     )
+
+
+def _rows_before_open_quote(body: str, separator: str) -> int:
+    rows = 0
+    with suppress(csv.Error):
+        for _ in csv.reader(
+            io.StringIO(body), delimiter=separator, skipinitialspace=True, strict=True
+        ):
+            rows += 1
+    return rows
 
 
 def _parse_failure(path: PathLike, report: str) -> str:
@@ -174,39 +191,3 @@ def _parse_failure(path: PathLike, report: str) -> str:
     else:
         cause = report.splitlines()[0]
     return f"{path}, row {row[1]}: {cause}" if row else f"{path}: {cause}"
-
-
-def _unescaped(text: str) -> str:
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
-
-
-def _cell(label: Label) -> str:
-    text = str(label)
-    if _FORMULA.match(text) and not _NUMBER.fullmatch(text):
-        text = f"'{text}"
-    line = io.StringIO()
-    csv.writer(line).writerow([text])
-    return line.getvalue().removesuffix("\r\n")
-
-
-def plain_columns(columns: Columns) -> dict[str, NDArray[Any]]:
-    """The columns as arrays of the user's own, ready for a data frame."""
-    return {name: c.cells() if isinstance(c, Column) else c.copy() for name, c in columns.items()}
-
-
-def write_columns(stream: IO[str], columns: Columns) -> None:
-    """Write CSV in which labels stay text when a spreadsheet opens it."""
-    spellings = {
-        name: np.array([*map(str if c.labels.are_integers else _cell, c.labels), ""], dtype=object)
-        for name, c in columns.items()
-        if isinstance(c, Column)
-    }
-    arrays = {name: c.codes if isinstance(c, Column) else c for name, c in columns.items()}
-    stream.write(",".join(map(_cell, columns)) + "\n")
-    for start in range(0, len(next(iter(arrays.values()))), _ROWS_PER_WRITE):
-        part = slice(start, start + _ROWS_PER_WRITE)
-        cells = [
-            spellings[name][array[part]] if name in spellings else map(str, array[part].tolist())
-            for name, array in arrays.items()
-        ]
-        stream.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")

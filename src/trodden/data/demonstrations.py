@@ -13,10 +13,10 @@ from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, first, off
 from trodden._core.errors import InputError, counted
 from trodden._core.files import PathLike
 from trodden._core.progress import task
-from trodden.data.delimited import Columns, plain_columns
 from trodden.data.labels import MISSING, Column, Labels
-from trodden.data.readers import is_table, read_table, write_table
+from trodden.data.readers import is_table, read_table
 from trodden.data.table import Origin, Table, folded
+from trodden.data.writing import Columns, plain_columns, write_table
 
 
 class Ending(IntEnum):

@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from trodden._core.errors import InputError
-from trodden._core.files import PathLike, replacing
-from trodden.data.delimited import Columns, DelimitedTable, write_columns
+from trodden.data.delimited import DelimitedTable
 from trodden.data.table import MemoryTable, Table
 
 
@@ -35,8 +34,3 @@ def read_table(source: Any, role: str, required: Sequence[str]) -> Table:
     if not len(table):
         raise InputError(f"{table.origin.name}: there are no rows of data")
     return table
-
-
-def write_table(path: PathLike, columns: Columns) -> None:
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-        write_columns(stream, columns)

@@ -1,5 +1,6 @@
 """Named columns from a file or from memory, behind one interface whose errors name the row."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, first
 from trodden._core.errors import InputError, listing, suggestion
 from trodden.data.labels import MISSING, Column, as_label
 
+_GROUPED = re.compile(r"\W?[1-9]\d{0,2}([.,\s']\d{3})+([.,]\d+)?")
 _TRUTH = {"true": True, "yes": True, "1": True, "1.0": True}
 _TRUTH |= {"false": False, "no": False, "0": False, "0.0": False}
 
@@ -89,6 +91,10 @@ class Table(ABC):
         if (row := first(~np.isfinite(values))) is not None:
             cell = self.optional_labels(name)[row]
             found = "empty or NaN" if cell is None else repr(cell)
+            if _GROUPED.fullmatch(str(cell)):
+                advice = "; it may have a thousands separator, so save the file without those"
+            elif np.isfinite(values).any():
+                advice = ""  # it is meant for a column that holds no numbers at all
             raise self.origin.error(row, f"{name} is {found}, not a finite number{advice}")
         if (row := first(values < least)) is not None:
             raise self.origin.error(row, f"{name} is {values[row]:g}, which is below {least:g}")

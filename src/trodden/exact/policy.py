@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from trodden._core.arrays import Floats
 from trodden._core.errors import InputError, check_whole
 from trodden._core.seeds import generator
-from trodden.data.delimited import Columns, plain_columns, write_columns
 from trodden.data.labels import MISSING, Column, Label
 from trodden.data.mdp import MDP
+from trodden.data.writing import Columns, plain_columns, write_columns
 from trodden.exact.planning import Plan, Planner
 
 
