@@ -1,8 +1,9 @@
 """`causal` against MCEIRL of imitation 1.0.1, on grids with horizon 50. Arguments: grid sizes.
 
 Both get the demonstrator's exact occupancy, so both have the true weights as their answer, and
-both start from 0. The peer stops when every weight is within 1% of the largest true one; trodden
-runs to convergence. Each learning rate is cut off once it has lost to an earlier one.
+both start from 0. The peer is timed until every weight is within 0.001 (and, on the way, 0.02) of
+the true one; trodden runs to convergence, with standard errors. Each learning rate is cut off once
+it has lost to an earlier one.
 """
 
 import sys
@@ -17,7 +18,8 @@ from trodden.tasks import GridWorld
 from common import HERE, peer_python, recorder, run, spread, timed
 
 HORIZON = 50
-RATES = (0.3, 0.1, 1.0, 0.03)
+RATES = (1.0, 3.0, 0.3)
+TOLERANCES = (0.02, 0.001)
 
 
 def exact_demonstrations(mdp, weights):
@@ -46,18 +48,19 @@ def compare(size, record, folder):
         features=mdp.features.matrix()[::4].toarray(),
         weights=truth,
         horizon=HORIZON,
-        tolerance=0.01 * np.abs(truth).max(),
+        tolerances=TOLERANCES,
     )
-    python, best = peer_python("imitation", "1.0.1"), {"iterations": 1500, "seconds": np.nan}
+    python, iterations, best = peer_python("imitation", "1.0.1"), 1500, {}
     for rate in RATES:
-        _, result = run(python, HERE / "peers/run_imitation.py", path, rate, best["iterations"])
+        _, result = run(python, HERE / "peers/run_imitation.py", path, rate, iterations)
         record(size=size, side="imitation", rate=rate, **result)
-        if result["reached"]:
-            best = result
+        iterations = min(iterations, result["iterations"])
+        for tolerance, reached in result["reached"].items():
+            best[tolerance] = min(best.get(tolerance, np.inf), reached["seconds"])
     runs = [timed(lambda: trodden.CausalIRL().fit(demos, mdp)) for _ in range(5)]
     ours, error = spread([seconds for seconds, _ in runs]), np.abs(runs[0][1].theta - truth).max()
     record(size=size, side="trodden", first=runs[0][0], seconds=ours, error=error)
-    record(size=size, times_faster=best["seconds"] / ours["median"])
+    record(size=size, times_faster={key: peer / ours["median"] for key, peer in best.items()})
 
 
 if __name__ == "__main__":

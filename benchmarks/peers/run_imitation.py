@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+from contextlib import suppress
 
 import numpy as np
 import torch
@@ -35,28 +36,25 @@ learner = MCEIRL(
     linf_eps=0,
     grad_l2_eps=0,
 )
-errors = []
+errors, reached = [], {}
 
 
-class Reached(Exception):
+class Done(Exception):
     pass
 
 
 def watch(*_):
     errors.append(float(np.abs(weights.detach().numpy()[0] - truth).max()))
-    if errors[-1] <= world["tolerance"]:
-        raise Reached
+    for tolerance in tolerances:
+        if errors[-1] <= tolerance:
+            now = {"iterations": len(errors), "seconds": time.perf_counter() - began}
+            reached.setdefault(tolerance, now)
+    if len(reached) == len(tolerances):
+        raise Done
 
 
 learner.optimizer.register_step_post_hook(watch)
-began, reached = time.perf_counter(), False
-try:
+tolerances, began = world["tolerances"].tolist(), time.perf_counter()
+with suppress(Done):
     learner.train(max_iter=most)
-except Reached:
-    reached = True
-seconds = time.perf_counter() - began
-print(
-    json.dumps(
-        {"reached": reached, "iterations": len(errors), "error": errors[-1], "seconds": seconds}
-    )
-)
+print(json.dumps({"reached": reached, "iterations": len(errors), "error": errors[-1]}))

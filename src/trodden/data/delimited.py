@@ -40,6 +40,8 @@ class DelimitedTable(Table):
         lines = text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]
         header_row, self._separator, header = _find_header(path, lines, required)
         self._cells = [f"c{place}" for place in range(len(header) + 1)]  # one spare, for overflow
+        needs_quotes = self._separator == "," and '"' not in text
+        self._may_have_decimal_commas = self._separator == ";" or ("," in text and not needs_quotes)
         self._database = _engine(os.getpid()).cursor()  # its temporary tables go with it
         self._load(path, header_row, "".join(text.split("\n", header_row)[header_row:]))
         super().__init__(Origin(str(path), self._fetch("rowid") + header_row + 1), header)
@@ -54,6 +56,7 @@ class DelimitedTable(Table):
 
         types = ", ".join(f"{cell}: 'VARCHAR'" for cell in self._cells)
         trimmed = ", ".join(f"nullif(trim({cell}), '') AS {cell}" for cell in self._cells)
+        parallel = '"' not in body  # which DuckDB cannot do if a quoted cell has a line break
         with tempfile.TemporaryDirectory() as folder:
             # The copy has one kind of line end, and no empty lines, which DuckDB would not count.
             copy = Path(folder, "rows.csv")
@@ -64,7 +67,7 @@ class DelimitedTable(Table):
                 self._database.execute(
                     f"""CREATE TEMP TABLE cells AS SELECT {trimmed} FROM read_csv(?, delim = ?,
                     auto_detect = false, header = false, skip = {header_row}, columns = {{{types}}},
-                    quote = '"', escape = '"', null_padding = true, parallel = {'"' not in body})""",
+                    quote = '"', escape = '"', null_padding = true, parallel = {parallel})""",
                     [str(copy), self._separator],
                 )
             except duckdb.Error as error:
@@ -99,13 +102,18 @@ class DelimitedTable(Table):
         places = self._fetch(f"enum_code(coalesce({cell}, '')::{cell}_text)")
         return Column.of_distinct([unescaped(text) for text in texts], places)
 
-    def _numbers(self, place: int) -> Floats:
-        cell = f"replace(c{place}, '\N{MINUS SIGN}', '-')"
-        if self._has_decimal_commas(f"c{place}"):
-            # A point among decimal commas may mark thousands, so it must fail as a number.
-            cell = f"translate({cell}, ',.', '.?')"
-        values: Floats = self._fetch(f"coalesce(try_cast({cell} AS DOUBLE), 'NaN'::DOUBLE)")
-        return values.copy()
+    def _numbers(self, places: Sequence[int]) -> Floats:
+        numbers = []
+        for place in places:
+            text = f"replace(c{place}, '\N{MINUS SIGN}', '-')"
+            if self._may_have_decimal_commas and self._has_decimal_commas(f"c{place}"):
+                # A point among decimal commas may mark thousands, so it must fail as a number.
+                text = f"translate({text}, ',.', '.?')"
+            numbers.append(
+                f"coalesce(try_cast({text} AS DOUBLE), 'NaN'::DOUBLE) AS x{len(numbers)}"
+            )
+        columns = self._database.sql(f"SELECT {', '.join(numbers)} FROM cells").fetchnumpy()
+        return np.column_stack(list(columns.values()))
 
     def _has_decimal_commas(self, cell: str) -> bool:
         """As the column's numbers show; failing that, the file's; failing that, its separator."""
@@ -166,9 +174,10 @@ def _find_header(
     if closest is None:
         raise InputError(f"{path}: the file is empty")
     _, row, _, cells = closest
+    found_there = listing([cell[:40] for cell in cells], 12)
     raise InputError(
         f"{path}: no header row has the columns {listing(required)} (separated by "
-        f"commas, semicolons, tabs or bars); row {row} has {listing([c[:40] for c in cells], 12)}"
+        f"commas, semicolons, tabs or bars); row {row} has {found_there}"
     )
 
 

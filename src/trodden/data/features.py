@@ -126,7 +126,7 @@ def _from_table(
     if not use:
         raise InputError(f"{table.origin.name}: there is no column of features")
     advice = "; if this column is not a feature, pick those that are with --use"
-    values = np.column_stack([table.numbers(name, advice=advice) for name in use])
+    values = table.matrix(use, advice)
     states = dynamics.state_codes(table.labels("state"), table.origin)
     actions = dynamics.action_codes(table.optional_labels("action"), table.origin)
     by_state = bool((actions == MISSING).all())

@@ -52,8 +52,8 @@ class Table(ABC):
     def _labels(self, place: int) -> Column: ...
 
     @abstractmethod
-    def _numbers(self, place: int) -> Floats:
-        """A new array, with NaN for each cell that is not a number."""
+    def _numbers(self, places: Sequence[int]) -> Floats:
+        """A new array of rows x places, with NaN for each cell that is not a number."""
 
     def __len__(self) -> int:
         return len(self.origin.row_numbers)
@@ -86,16 +86,22 @@ class Table(ABC):
         """A column that may have empty cells, or be absent."""
         return self._labels(self._place(name)) if name in self else Column.empty(len(self))
 
-    def numbers(self, name: str, *, least: float = -np.inf, advice: str = "") -> Floats:
-        values = self._numbers(self._place(name))
-        if (row := first(~np.isfinite(values))) is not None:
-            cell = self.optional_labels(name)[row]
-            found = "empty or NaN" if cell is None else repr(cell)
+    def matrix(self, names: Sequence[str], advice: str = "") -> Floats:
+        """Columns of finite numbers. `advice` is given for one that holds no numbers at all."""
+        values = self._numbers([self._place(name) for name in names])
+        if (place := first(~np.isfinite(values).ravel())) is not None:
+            row, column = divmod(place, len(names))
+            cell = self.optional_labels(names[column])[row]
             if _GROUPED.fullmatch(str(cell)):
                 advice = "; it may have a thousands separator, so save the file without those"
-            elif np.isfinite(values).any():
-                advice = ""  # it is meant for a column that holds no numbers at all
-            raise self.origin.error(row, f"{name} is {found}, not a finite number{advice}")
+            elif np.isfinite(values[:, column]).any():
+                advice = ""
+            found = "empty or NaN" if cell is None else repr(cell)
+            raise self.origin.error(row, f"{names[column]} is {found}, not a finite number{advice}")
+        return values
+
+    def numbers(self, name: str, *, least: float = -np.inf) -> Floats:
+        values = self.matrix([name]).ravel()
         if (row := first(values < least)) is not None:
             raise self.origin.error(row, f"{name} is {values[row]:g}, which is below {least:g}")
         return values
@@ -138,11 +144,10 @@ class MemoryTable(Table):
     def _labels(self, place: int) -> Column:
         return Column.of(self._columns[place])
 
-    def _numbers(self, place: int) -> Floats:
-        cells = self._columns[place]
-        if cells.dtype.kind in "biuf":
-            return cells.astype(float)
-        return np.array([_number(cell) for cell in cells.tolist()], dtype=float)
+    def _numbers(self, places: Sequence[int]) -> Floats:
+        columns = (self._columns[place] for place in places)
+        numbers = [c if c.dtype.kind in "biuf" else list(map(_number, c.tolist())) for c in columns]
+        return np.array(numbers, dtype=float).T
 
 
 def _as_array(cells: Any) -> Any:
