@@ -21,8 +21,8 @@ def coverage(seed, entropy, episodes):
     truth = trodden.plan(mdp, weights, entropy=entropy)
     samples = (truth.sample(episodes, length=DECISIONS // episodes, seed=s) for s in range(SAMPLES))
     fits = [METHODS[entropy].fit(sample, mdp) for sample in samples]
-    z = np.array([np.abs(fit.theta - weights) / list(fit.stderr.values()) for fit in fits])
-    return np.mean(z <= 1.96), np.mean(np.isnan(z))
+    low, high = np.moveaxis([list(fit.intervals().values()) for fit in fits], -1, 0)
+    return np.mean((low <= weights) & (weights <= high)), np.mean(np.isnan(low))
 
 
 if __name__ == "__main__":

@@ -85,6 +85,7 @@ def random_world(
                 targets = random.choice(states, successors, replace=False)
                 transitions[state, action, targets] = random.dirichlet(np.full(successors, 2))
     values = random.normal(size=(states, actions, features))
+    values[states - ends :] = 0
     return World(transitions, values, random.normal(size=features) / 2, discount, horizon)
 
 
@@ -132,8 +133,8 @@ def probabilities(fit):
 
 def objective_at(weights, method, demos, mdp, ridge=0.0):
     """The package's objective at some standardised weights."""
-    problem = Problem(method.planner(mdp))
     decisions = match(trodden.Demonstrations.read(demos), mdp)
+    problem = Problem(method.planner(mdp), decisions.rows)
     evidence = Evidence.of(problem.planner, decisions, method.objective)
     start = Point.start(problem, evidence, Ridge(ridge))
     return start.moved(weights - start.weights)

@@ -45,7 +45,7 @@ def test_the_derivative_of_the_maxent_mismatch(kind):
     world = random_world(4, 9, **WORLDS[kind])
     demos, weights = world.planned().sample(20, length=4), np.array([0.03, -0.02, 0.01])
     if kind == "undiscounted":
-        world.features[..., 0] = -30
+        world.features[:6, :, 0] = -30
     point = objective_at(weights + 1, trodden.MaxEntIRL(), demos, world.mdp)
     curve = differences(lambda w: point.moved(w - weights).gradient, weights)
     assert point.operator(point.occupancy, 0) @ np.eye(3) == pytest.approx(curve.T, abs=1e-4)
@@ -76,7 +76,7 @@ def test_the_features_objective_matches_discounted_counts(entropy, last_row):
     rows = pd.DataFrame(world.planned(entropy).sample(300, start=0).to_dict())
     acts = rows.dropna()
     taken = world.features[acts.state.to_numpy(int), acts.action.to_numpy(int)]
-    demos = rows if last_row == "kept" else acts[["episode", "state", "action"]]
+    demos = rows if last_row == "kept" else acts.assign(terminated=1)
     fit = METHODS[entropy](objective="features", ridge=0).fit(demos, world.mdp)
     model = sum(v * world.features[pair] for pair, v in fit.occupancy(by_action=True).items())
     assert model == pytest.approx(0.9 ** acts.step.to_numpy() @ taken / 300, abs=1e-5)
@@ -87,6 +87,21 @@ def test_the_features_objective_is_not_biased_by_cut_off_episodes(entropy):
     world = random_world(7, discount=0.95)
     demos = world.planned(entropy).sample(20_000, length=3)
     fit = METHODS[entropy](objective="features").fit(demos, world.mdp)
+    assert fit.theta == pytest.approx(world.weights, abs=0.03)
+
+
+@pytest.mark.parametrize("loss", ["censored", "thinned"])
+def test_the_features_objective_is_not_biased_by_endings_that_may_be_hidden(loss):
+    world = random_world(6, 8, ends=2, successors=7)
+    rows = pd.DataFrame(world.planned().sample(20_000).to_dict())[
+        ["episode", "step", "state", "action"]
+    ]
+    rows = (
+        rows[rows.step <= rows.episode % 4].dropna()
+        if loss == "censored"
+        else rows[rows.step % 3 < 2]
+    )
+    fit = trodden.CausalIRL(objective="features").fit(rows, world.mdp)
     assert fit.theta == pytest.approx(world.weights, abs=0.03)
 
 

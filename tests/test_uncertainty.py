@@ -26,7 +26,8 @@ def test_95_percent_intervals_cover_the_truth(entropy, objective, episodes, hori
     truth, method = world.planned(entropy), METHODS[entropy](objective=objective)
     samples = (truth.sample(episodes, length=1000 // episodes, seed=seed) for seed in range(200))
     fits = [method.fit(sample, truth.mdp) for sample in samples]
-    covered = [np.abs(fit.theta - world.weights) <= 1.96 * errors_of(fit) for fit in fits]
+    low, high = np.moveaxis([list(fit.intervals().values()) for fit in fits], -1, 0)
+    covered = (low <= world.weights) & (world.weights <= high)
     assert 0.92 <= np.mean(covered) <= 0.98  # about 3 standard errors either side
 
 
@@ -36,6 +37,13 @@ def test_a_coin_has_the_textbook_error(errors, alpha):
     fit = trodden.CausalIRL(errors=errors, alpha=alpha).fit(choices(30, 90), one_decision(x=[0, 1]))
     assert fit.weights["x"] == pytest.approx(alpha * np.log(3))
     assert fit.covariance == pytest.approx(np.array([[alpha**2 * (1 / 30 + 1 / 90)]]))
+
+
+@pytest.mark.parametrize(("errors", "reach"), [("cluster", 1.9799), ("hessian", 1.96)])
+def test_intervals_use_t_with_clusters(errors, reach):
+    fit = trodden.CausalIRL(errors=errors).fit(choices(30, 91), one_decision(x=[0, 1]))
+    expected = fit.weights["x"] + np.array([-reach, reach]) * fit.stderr["x"]
+    assert fit.intervals()["x"] == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_sparse_coin_has_the_textbook_error():

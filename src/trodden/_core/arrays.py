@@ -16,8 +16,9 @@ class ReadOnlyArrays:
 
     def __post_init__(self) -> None:
         for value in vars(self).values():
-            if isinstance(value, np.ndarray):
-                value.flags.writeable = False
+            for item in value.values() if isinstance(value, dict) else [value]:
+                if isinstance(item, np.ndarray):
+                    item.flags.writeable = False
 
 
 def first(mask: Bools) -> int | None:

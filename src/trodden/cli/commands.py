@@ -63,7 +63,7 @@ def inspect(demos: Path, /, *, world: World = _NO_WORLD, json: Json = False) -> 
     """
     with trodden.show_progress():
         read = trodden.Demonstrations.read(demos)
-        report = trodden.inspect(read, None if world == _NO_WORLD else world.read(read))
+        report = trodden.inspect(read, world.read() if world.mdp or world.env else None)
     if json:
         print_json(report)
         return

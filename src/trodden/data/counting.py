@@ -68,7 +68,7 @@ def count_dynamics(demos: Demonstrations, features: Any, terminal: StateNames) -
         demos.weights[moves] / entries(totals, sources[moves], chosen[moves]),
         terminal,
     )
-    return replace(dynamics, source=f"the counts of {demos.origin.name}")
+    return replace(dynamics, source=f"the counts of {demos.origin.name}", counted=True)
 
 
 def _listed(features: Any) -> tuple[Column, Column]:

@@ -22,7 +22,7 @@ class Decisions(ReadOnlyArrays):
     rows: Ints  # of the dynamics
     layers: Ints  # the step if there is a horizon, otherwise 0
     elapsed: Ints  # steps since the episode's first row
-    successors: Ints  # the next state, or MISSING
+    successors: Ints  # the next state, or MISSING if it is unknown or not to be used
     final: Bools  # it ended its episode, in a terminal state that was not recorded
     weights: Floats
     episodes: Ints
@@ -49,8 +49,9 @@ def match(demos: Demonstrations, mdp: MDP) -> Decisions:
     states = dynamics.state_codes(demos.states, demos.origin)
     successors = np.where(demos.continues, np.roll(states, -1), MISSING)
     rows = _rows(demos, dynamics, states, successors)
-    final = _final_decisions(demos, dynamics, rows, successors)
+    _redirect_to_end(demos, dynamics, rows, successors)
     _check_moves(demos, dynamics, rows, successors)
+    successors, final = _outcomes(demos, dynamics, rows, successors)
     if mdp.horizon is not None:
         outside = (demos.steps < 0) | (demos.steps + (rows != MISSING) > mdp.horizon)
         if (row := first(outside)) is not None:
@@ -122,28 +123,37 @@ def _infer_rows(
     return entries(numbered, *move).astype(np.int64) - 1
 
 
-def _final_decisions(
+def _outcomes(
     demos: Demonstrations, dynamics: Dynamics, rows: Ints, successors: Ints
-) -> Bools:
-    """Mark the last actions that ended their episodes unseen. Also redirects successors to END."""
-    last, lengths = demos.last_rows, demos.lengths
-    # Without a flag, an episode that could end did. But a pile at the greatest length is taken
-    # for a time limit.
-    longest = lengths == lengths.max()
-    piled = longest.sum() > max(2, np.sum(lengths == lengths.max() - 1))
-    unflagged = (demos.endings == Ending.UNFLAGGED) & ~(longest & piled)
-    ended = last[(unflagged | (demos.endings == Ending.TERMINATED)) & (rows[last] != MISSING)]
+) -> tuple[Ints, Bools]:
+    """The successors that are a fair sample of the dynamics, and the unseen arrivals.
+
+    A gap, or an unflagged last action, may or may not hide an ending. The recorded outcomes of the
+    actions that can end an episode are then a biased sample, so none of them is used.
+    """
+    chances = np.append(dynamics.transitions @ dynamics.terminal, 0)[rows]
+    uncertain, last = (chances > 0) & (chances < 1 - 1e-12), demos.last_rows
     final = np.zeros(len(rows), dtype=bool)
-    final[ended] = (dynamics.transitions @ dynamics.terminal)[rows[ended]] > 0
-    if (end := dynamics.states.code(END)) != MISSING:
-        # An environment shows some state of its own where the MDP has END.
-        before = last[(lengths > 1) & (rows[last] == MISSING)] - 1
-        before = before[demos.continues[before]]
-        shown = entries(dynamics.transitions, rows[before], successors[before]) > 0
-        can_end = entries(dynamics.transitions, rows[before], np.full(len(before), end)) > 0
-        flagged = demos.endings[demos.episode_codes[before]] == Ending.TERMINATED
-        successors[before[can_end & (flagged | ~shown)]] = end
-    return final
+    final[last] = (demos.endings == Ending.TERMINATED) & (chances[last] > 0)
+    has_gaps = np.count_nonzero(~demos.continues) > len(demos)
+    if has_gaps or uncertain[last[demos.endings == Ending.UNFLAGGED]].any():
+        return np.where(uncertain, MISSING, successors), final & ~uncertain
+    return successors, final
+
+
+def _redirect_to_end(
+    demos: Demonstrations, dynamics: Dynamics, rows: Ints, successors: Ints
+) -> None:
+    """An environment shows some state of its own where the MDP has END."""
+    if (end := dynamics.states.code(END)) == MISSING:
+        return
+    last = demos.last_rows
+    before = last[(demos.lengths > 1) & (rows[last] == MISSING)] - 1
+    before = before[demos.continues[before]]
+    shown = entries(dynamics.transitions, rows[before], successors[before]) > 0
+    can_end = entries(dynamics.transitions, rows[before], np.full(len(before), end)) > 0
+    flagged = demos.endings[demos.episode_codes[before]] == Ending.TERMINATED
+    successors[before[can_end & (flagged | ~shown)]] = end
 
 
 def _check_moves(demos: Demonstrations, dynamics: Dynamics, rows: Ints, successors: Ints) -> None:

@@ -103,7 +103,7 @@ class DelimitedTable(Table):
         return Column.of_distinct([unescaped(text) for text in texts], places)
 
     def _numbers(self, places: Sequence[int]) -> Floats:
-        numbers = []
+        numbers: list[str] = []
         for place in places:
             text = f"replace(c{place}, '\N{MINUS SIGN}', '-')"
             if self._may_have_decimal_commas and self._has_decimal_commas(f"c{place}"):

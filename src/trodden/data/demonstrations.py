@@ -1,6 +1,7 @@
 """Recorded behaviour: episodes of any lengths, as flat arrays and offsets."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import cached_property
@@ -107,7 +108,12 @@ class Demonstrations(ReadOnlyArrays):
     def take(self, episodes: ArrayLike | slice) -> "Demonstrations":
         """Some of the episodes, by position, slice or mask, in their present order."""
         chosen = np.zeros(len(self), dtype=bool)
-        chosen[episodes if isinstance(episodes, slice) else np.asarray(episodes)] = True
+        with suppress(IndexError):
+            chosen[episodes if isinstance(episodes, slice) else np.asarray(episodes)] = True
+        if not chosen.any():
+            raise InputError(
+                f"take needs some of the positions 0 to {len(self) - 1}, and no others"
+            )
         rows = chosen[self.episode_codes]
         return Demonstrations(
             Labels(self.episodes.values[chosen]),

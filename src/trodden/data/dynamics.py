@@ -36,6 +36,7 @@ class Dynamics(ReadOnlyArrays):
     row_actions: Ints
     transitions: Sparse  # rows x states
     start: Floats | None = None  # an environment's own start distribution
+    counted: bool = False  # estimated from the demonstrations
 
     @property
     def rows(self) -> int:
@@ -104,6 +105,7 @@ def assemble(
     targets: Column,
     probabilities: Floats,
     terminal: StateNames = (),
+    advice: str = "",
 ) -> Dynamics:
     """Dynamics from a list of moves. Repeats add up, and moves out of `terminal` are dropped."""
     states = sources.labels.union(targets.labels)
@@ -122,7 +124,7 @@ def assemble(
         raise origin.error(
             move,
             f"the probabilities for state {sources[move]!r}, action {actions[move]!r} "
-            f"sum to {totals[place]:.6g}, not 1",
+            f"sum to {totals[place]:.6g}, not 1{advice}",
         )
     transitions = sparse.csr_array(
         (probabilities[kept] / totals, (rows, targets.recoded(states)[kept].astype(np.int32))),
@@ -142,7 +144,8 @@ def read_dynamics(source: Any, terminal: StateNames) -> Dynamics:
     columns = table.labels("state"), table.labels("action"), table.labels("next_state")
     given = "probability" in table
     probabilities = table.numbers("probability", least=0) if given else np.ones(len(table))
-    return assemble(table.origin, *columns, probabilities, terminal)
+    advice = "" if given else "; there is no column named probability, so each row counts as 1"
+    return assemble(table.origin, *columns, probabilities, terminal, advice)
 
 
 def _from_arrays(source: Any, terminal: StateNames) -> Dynamics:

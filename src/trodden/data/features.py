@@ -99,7 +99,11 @@ def read_features(
         raise InputError(f"use must name each feature once; got {listing(use) or 'none'}")
     if isinstance(source, Table):
         return _from_table(source, dynamics, use, declared_terminal)
-    features = _indicators(dynamics) if source is None else _from_array(source, dynamics)
+    features = (
+        _indicators(dynamics)
+        if source is None
+        else _from_array(source, dynamics, declared_terminal)
+    )
     return features if use is None else features.select(use)
 
 
@@ -178,7 +182,7 @@ def _inverse(table: Table, targets: Ints, size: int) -> Ints:
     return lookup
 
 
-def _from_array(source: Any, dynamics: Dynamics) -> Features:
+def _from_array(source: Any, dynamics: Dynamics, declared_terminal: Bools) -> Features:
     """Arrays are indexed by the sorted labels of the states and actions."""
     own = np.arange(len(dynamics.states)) != dynamics.states.code(END)
     states, actions = int(own.sum()), len(dynamics.actions)
@@ -205,4 +209,12 @@ def _from_array(source: Any, dynamics: Dynamics) -> Features:
             f"features, row {row}: x{table.indices[place]} is {table.data[place]}, "
             "not a finite number"
         )
+    if not by_state:
+        filled = np.diff(table.indptr)[:-1].reshape(states, actions).any(axis=1)
+        if (place := first(filled & (dynamics.terminal & ~declared_terminal)[own])) is not None:
+            raise InputError(
+                f"features: state {dynamics.states[np.flatnonzero(own)[place]]!r} has features for "
+                "actions, but no transitions. If episodes end there, name it with terminal= to "
+                f"ignore them; a reward for arriving needs the shape ({states}, k), or a table"
+            )
     return Features(tuple(f"x{place}" for place in range(table.shape[1])), table, lookup, by_state)

@@ -9,13 +9,13 @@ from trodden._core.errors import counted, listing
 from trodden.data.decisions import match
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.labels import MISSING, Column
-from trodden.data.mdp import MDP
+from trodden.data.mdp import as_mdp
 
 _LONG_ENOUGH = 20  # rows; shorter episodes repeat by chance
 _MOST_ACTIONS = 20
 
 
-def inspect(demonstrations: Any, mdp: MDP | None = None) -> dict[str, Any]:
+def inspect(demonstrations: Any, world: Any = None) -> dict[str, Any]:
     """Counts and warnings. Given an MDP, also checks the moves and reports their coverage."""
     demos = Demonstrations.read(demonstrations)
     acted = demos.actions.codes != MISSING
@@ -32,7 +32,8 @@ def inspect(demonstrations: Any, mdp: MDP | None = None) -> dict[str, Any]:
         "actions": int(np.count_nonzero(uses)),
         "action_counts": {str(demos.actions.labels[code]): int(uses[code]) for code in commonest},
     }
-    if mdp is not None:
+    if world is not None:
+        mdp = as_mdp(world)
         dynamics, seen = mdp.dynamics, np.unique(match(demos, mdp).rows)
         report["coverage"] = {
             "states": len(np.unique(dynamics.segments.owners[seen]))

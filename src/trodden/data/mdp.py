@@ -10,8 +10,8 @@ from trodden.data.counting import count_dynamics
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.dynamics import Dynamics, StateNames, read_dynamics, state_mask
 from trodden.data.features import Features, open_features, read_features
-from trodden.data.labels import Label
-from trodden.data.toy_text import env_dynamics
+from trodden.data.labels import MISSING, Label
+from trodden.data.toy_text import env_dynamics, is_env
 
 DEFAULT_DISCOUNT = 0.99
 MOST_CELLS = 100_000_000  # steps x state-action pairs; a fit holds about 100 bytes for each
@@ -106,13 +106,21 @@ class MDP:
         self, transitions: Any = None, features: Any = None, *, terminal: StateNames = ()
     ) -> "MDP":
         """This world with new transitions, new values of its features, or both."""
-        dynamics = self.dynamics if transitions is None else read_dynamics(transitions, terminal)
-        if features is not None:
-            table, names = open_features(features), self.features.names
-            return _mdp(dynamics, table, names, terminal, self.discount, self.horizon)
+        dynamics = self.dynamics
+        if transitions is not None:
+            dynamics = (env_dynamics if is_env(transitions) else read_dynamics)(
+                transitions, terminal
+            )
+        # States that were terminal already need not be named again.
+        before = dynamics.states.codes(self.dynamics.states)[self.dynamics.terminal]
         declared = state_mask(dynamics.states, terminal, dynamics.source)
-        carried = self.features.carried(self.dynamics, dynamics, declared)
-        return MDP(dynamics, carried, self.discount, self.horizon)
+        declared[before[before != MISSING]] = True
+        declared &= dynamics.terminal
+        if features is not None:
+            new = read_features(open_features(features), dynamics, self.feature_names, declared)
+        else:
+            new = self.features.carried(self.dynamics, dynamics, declared)
+        return MDP(dynamics, new, self.discount, self.horizon)
 
     @property
     def states(self) -> list[Label]:
@@ -139,6 +147,13 @@ class MDP:
         parts = [counted(len(items), noun) for noun, items in sizes.items()]
         horizon = f", horizon {self.horizon}" if self.horizon else ""
         return f"<MDP: {', '.join(parts)}, discount {self.discount}{horizon}>"
+
+
+def as_mdp(world: Any) -> MDP:
+    """An MDP as it is, or one with default settings from transitions or an environment."""
+    if isinstance(world, MDP):
+        return world
+    return MDP.from_env(world) if is_env(world) else MDP.read(world)
 
 
 def _mdp(

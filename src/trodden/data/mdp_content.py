@@ -21,6 +21,7 @@ def mdp_content(mdp: MDP) -> dict[str, Any]:
         "row_actions": dynamics.row_actions,
         "transitions": dynamics.transitions,
         "start": dynamics.start,
+        "counted": dynamics.counted,
         "features": vars(features),
         "discount": mdp.discount,
         "horizon": mdp.horizon,
@@ -36,6 +37,7 @@ def restore_mdp(content: dict[str, Any]) -> MDP:
         content["row_actions"],
         content["transitions"],
         content["start"],
+        content["counted"],
     )
     features = Features(**content["features"] | {"names": tuple(content["features"]["names"])})
     offsets, states = dynamics.segments.offsets, len(dynamics.states)

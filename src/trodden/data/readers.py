@@ -13,6 +13,8 @@ from trodden.data.table import MemoryTable, Table
 
 def is_table(source: Any) -> bool:
     """Whether this is a path or has named columns, as opposed to being bare arrays."""
+    if hasattr(source, "collect_schema") and not hasattr(source, "shape"):
+        raise InputError("a lazy frame has no rows yet; call its collect() first")
     named = isinstance(source, np.ndarray) and source.dtype.names is not None
     return named or isinstance(source, str | os.PathLike | Mapping) or hasattr(source, "columns")
 

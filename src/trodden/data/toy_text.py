@@ -1,5 +1,7 @@
 """Dynamics from a Gymnasium environment that publishes its transition table."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -16,6 +18,13 @@ from trodden.data.labels import Column, Labels
 from trodden.data.table import Origin
 
 
+def is_env(world: Any) -> bool:
+    """Whether this is an environment or its id, as opposed to a table or a path."""
+    if isinstance(world, str):
+        return bool(re.search(r"-v\d+$", world)) and not os.path.exists(world)
+    return hasattr(world, "unwrapped")
+
+
 @contextmanager
 def opened(env: Any) -> Iterator[Any]:
     """An environment made from an id and closed afterwards, or the user's own as it is."""
@@ -28,7 +37,7 @@ def opened(env: Any) -> Iterator[Any]:
         raise InputError(f"expected a Gymnasium environment or its id; got {type(env).__name__}")
     try:
         made = gymnasium.make(env)
-    except (gymnasium.error.Error, ImportError) as error:
+    except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
         raise InputError(f"cannot make the environment {env!r}: {error}") from error
     with made:
         yield made

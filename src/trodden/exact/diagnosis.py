@@ -1,28 +1,39 @@
 """Working out the diagnostics of an estimate, and which of its weights get a standard error."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from trodden._core.arrays import Bools, Floats
-from trodden._core.errors import counted
+from trodden._core.errors import counted, listing
 from trodden._core.progress import task
+from trodden.data.decisions import ENOUGH_EPISODES, cluster_name
+from trodden.data.demonstrations import Demonstrations, Ending
+from trodden.data.labels import MISSING
 from trodden.exact.diagnostics import Diagnostics
 from trodden.exact.estimation import Estimate
 from trodden.exact.identification import MOST_FEATURES, involved, mixture
 from trodden.exact.newton import Driver, Stop
 from trodden.exact.problem import FEW_FEATURES
 from trodden.exact.scores import score
-from trodden.exact.uncertainty import RESAMPLES, bootstrap, covariance
+from trodden.exact.uncertainty import (
+    LIKELIHOOD_ERRORS,
+    RESAMPLES,
+    bootstrap,
+    covariance,
+    flat_nearby,
+)
 
 
 def diagnose(
     found: Estimate,
     alpha: float,
     errors: str | None,
-    cluster: str | None,
+    demos: Demonstrations,
     drive: Driver,
     random: np.random.Generator,
 ) -> Diagnostics:
-    point = found.solution.point
+    point, cluster = found.solution.point, cluster_name(demos)
     problem, ridge, decisions = point.problem, point.ridge, point.evidence.decisions
     names = np.array(problem.mdp.feature_names, dtype=object)
     with task("Checking what can be learned"):
@@ -33,9 +44,23 @@ def diagnose(
     unbounded = np.zeros_like(penalised) if found.unbounded is None else involved(found.unbounded)
     eligible = ~involved(flat) & (True if errors == "bootstrap" else ~(penalised | unbounded))
     matrix, description = _errors(found, errors, eligible, cluster, drive, random)
+    notes = list(
+        _notes(found, demos, with_errors=matrix is not None and errors not in LIKELIHOOD_ERRORS)
+    )
+    if (
+        matrix is not None
+        and errors != "bootstrap"
+        and (loose := flat_nearby(point, matrix, eligible)).any()
+    ):
+        eligible &= ~loose
+        notes.append(
+            f"The loss is nearly flat on one side of {listing(names[loose])}, so a standard error "
+            "would mislead."
+        )
     kept = np.arange(0) if matrix is None else np.flatnonzero(eligible)
     units = alpha / problem.scales
     block = np.zeros((0, 0)) if matrix is None else matrix[np.ix_(kept, kept)]
+    clustered = cluster and errors not in LIKELIHOOD_ERRORS
     lengths = np.bincount(decisions.episodes)
     return Diagnostics(
         episodes=int(np.count_nonzero(lengths)),
@@ -47,10 +72,33 @@ def diagnose(
         unbounded=tuple(names[unbounded]),
         unlearnable=unlearnable,
         unlearnable_direction=mixture(flat) * units,
+        notes=tuple(notes),
         errors=description,
         with_errors=kept,
         covariance=block * np.outer(units[kept], units[kept]),
+        degrees_of_freedom=int(decisions.clusters.max()) if clustered else None,
     )
+
+
+def _notes(found: Estimate, demos: Demonstrations, with_errors: bool) -> Iterator[str]:
+    """`with_errors` is for those that treat clusters as independent samples."""
+    point = found.solution.point
+    decisions = point.evidence.decisions
+    if with_errors and demos.cluster and decisions.clusters.max() + 1 < ENOUGH_EPISODES:
+        yield f"With fewer than {ENOUGH_EPISODES} clusters, the standard errors are rough."
+    if with_errors and (decisions.weights != 1).any():
+        yield (
+            "The standard errors take the weights for sampling weights. If they count repeats, "
+            "the errors are too wide: repeat the rows, or with causal use --errors hessian."
+        )
+    if point.problem.mdp.dynamics.counted:
+        acted = demos.actions.codes[demos.last_rows] != MISSING
+        yield "The dynamics were counted, and are treated as known."
+        if unflagged := int(np.sum(acted & (demos.endings == Ending.UNFLAGGED))):
+            yield (
+                f"Taken as cut off, not ended: {counted(unflagged, 'episode')} whose last row has "
+                "an action and no flag. A column named terminated marks real endings."
+            )
 
 
 def _errors(

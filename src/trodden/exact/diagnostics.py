@@ -21,9 +21,22 @@ class Diagnostics(ReadOnlyArrays):
     unbounded: tuple[str, ...]  # features in directions that had no best value without a penalty
     unlearnable: tuple[Unlearnable, ...]
     unlearnable_direction: Floats  # a mixture of them all, or zeros
+    notes: tuple[str, ...]  # anything else to beware of
     errors: str  # how the standard errors were made, or why there are none
     with_errors: Ints  # the features that have one
     covariance: Floats  # among those
+    degrees_of_freedom: int | None  # of the t distribution for intervals; None for the normal
+
+    def reach(self, level: float) -> float:
+        """How many standard errors a confidence interval extends on either side."""
+        from scipy.special import stdtrit
+
+        return float(stdtrit(self.degrees_of_freedom or np.inf, (1 + level) / 2))
+
+    def p_value(self, ratio: float) -> float:
+        from scipy.special import stdtr
+
+        return float(2 * stdtr(self.degrees_of_freedom or np.inf, -abs(ratio)))
 
     def content(self) -> dict[str, Any]:
         # The scores go in an array because JSON has no infinity.
@@ -38,8 +51,7 @@ class Diagnostics(ReadOnlyArrays):
         )
         restored: dict[str, Any] = {
             "scores": scores | {"decisions": int(scores["decisions"])},
-            "penalised": tuple(content["penalised"]),
-            "unbounded": tuple(content["unbounded"]),
+            **{key: tuple(content[key]) for key in ("penalised", "unbounded", "notes")},
             "unlearnable": tuple(
                 Unlearnable(entry["kind"], tuple(entry["features"]), entry["directions"])
                 for entry in content["unlearnable"]

@@ -1,6 +1,8 @@
 """From evidence to weights: whether to penalise, which directions, and how much."""
 
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import numpy as np
@@ -11,9 +13,12 @@ from trodden.exact.identification import Identification
 from trodden.exact.newton import Driver, Solution, Stop
 from trodden.exact.objective import Point, Ridge
 from trodden.exact.problem import Problem
+from trodden.exact.restarts import misses_the_data, short_sighted_start, shorter_discounts
 from trodden.exact.validation import cross_validate, towards_chance
 
 DECISIONS_PER_WEIGHT = 50  # with fewer, the automatic ridge is never 0
+_PATIENCE = 20  # iterations
+_FINITE = "automatic: the data determine a finite optimum"
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,63 +28,111 @@ class Estimate:
     reason: str = ""  # why the ridge is what it is
     unbounded: np.ndarray | None = None  # directions that had no best value without a penalty
 
+    @property
+    def converged(self) -> bool:
+        return self.solution.stop is Stop.CONVERGED
+
 
 def estimate(
     problem: Problem, evidence: Evidence, ridge: float | Literal["auto"], drive: Driver
 ) -> Estimate:
-    start = Point.start(problem, evidence, Ridge())
-    if ridge == "auto":
-        return _automatic(start, drive)
+    origin = Point.start(problem, evidence, Ridge())
+
+    def starting_at(start: Point) -> Estimate:
+        return _automatic(origin, start, drive) if ridge == "auto" else _fixed(start, ridge, drive)
+
+    best = starting_at(origin)
+    # The loss is not convex, so a fit that failed or misses the data gets other starts.
+    for discount in shorter_discounts(problem.mdp):
+        if best.converged and not misses_the_data(best.solution.point):
+            break
+        with suppress(DivergenceError):
+            best = _better(best, starting_at(short_sighted_start(origin, discount, drive)))
+    return best
+
+
+def _better(old: Estimate, new: Estimate) -> Estimate:
+    """The new one wins by a clearly better fit, or by converging where the old did not."""
+    point = old.solution.point
+    gain = (point.data_loss - new.solution.point.data_loss) / point.evidence.unit
+    if old.converged == new.converged:
+        return new if gain > point.problem.size else old
+    if new.converged:
+        return new if gain > -point.problem.size else old
+    return new if gain > point.problem.size and new.solution.stop is not Stop.UNBOUNDED else old
+
+
+def _fixed(start: Point, ridge: float, drive: Driver) -> Estimate:
     found = _solve(replace(start, ridge=Ridge(ridge)), drive)
     if ridge == 0 and found.identification.unbounded.size:
         found = replace(found, unbounded=found.identification.unbounded)
         # The sparsemax loss does reach its least value, though over a whole range of weights.
-        if problem.planner.entropy.is_likelihood:
+        if start.problem.planner.entropy.is_likelihood:
             found = replace(found, solution=replace(found.solution, stop=Stop.UNBOUNDED))
     return replace(found, reason="as set")
 
 
-def _automatic(start: Point, drive: Driver) -> Estimate:
-    decisions, size = start.evidence.decisions, start.problem.size
-    unbounded = None
-    if max(len(decisions), decisions.weights.sum()) < DECISIONS_PER_WEIGHT * size:
+def _automatic(origin: Point, start: Point, drive: Driver) -> Estimate:
+    decisions, problem = start.evidence.decisions, start.problem
+    unbounded, cause = None, "no finite optimum was found"
+    if max(len(decisions), decisions.weights.sum()) < DECISIONS_PER_WEIGHT * problem.size:
         cause = f"there are fewer than {DECISIONS_PER_WEIGHT} decisions per weight"
     elif not Identification(start).is_complete:
         cause = "there are too many weights to confirm a finite optimum"
-    else:
-        free = _solve(start, drive)
-        cause = "no finite optimum was found"
-        if free.solution.stop is Stop.DIVERGING:
-            return replace(free, reason="automatic")
-        if free.solution.stop is Stop.CONVERGED:
+    elif problem.is_dense:
+        free = _run(start, drive)
+        stop = free.solution.stop
+        if stop is Stop.CONVERGED and free.identification.unbounded.size:
             unbounded = free.identification.unbounded
-            if not unbounded.size:
-                return replace(free, reason="automatic: the data determine a finite optimum")
-            # Some directions look unlearnable only from so far out, so those are held back too.
-            basis = np.hstack([unbounded, free.identification.unlearnable])
-            if basis.shape[1] < size:
-                found = _solve(
-                    cross_validate(replace(start, ridge=Ridge(basis=basis)), drive), drive
-                )
-                if (
-                    found.solution.stop is Stop.CONVERGED
-                    and not found.identification.unbounded.size
-                ):
-                    reason = "by cross-validation, on the unbounded directions alone"
-                    return replace(found, reason=reason, unbounded=unbounded)
-    found = _solve(cross_validate(towards_chance(start, drive), drive), drive)
+            if found := _held_back(start, free.identification, drive):
+                return found
+        elif stop is Stop.CONVERGED:
+            return replace(_shortest(free, drive), reason=_FINITE)
+        elif stop is Stop.DIVERGING or (
+            stop is not Stop.UNBOUNDED and free.identification.is_well_informed
+        ):
+            return replace(free, reason="automatic")  # a ridge would only hide the failure
+    else:
+        # With many weights, chasing an optimum that is not there would take most of the time.
+        free = _run(start, partial(drive, iterations=_PATIENCE))
+        if free.converged and free.identification.is_well_informed:
+            return replace(_shortest(free, drive), reason=_FINITE)
+        cause += f" in {_PATIENCE} iterations"
+    centred = towards_chance(origin, drive)
+    start = centred if start is origin else replace(start, ridge=centred.ridge)
+    found = _solve(cross_validate(start, drive), drive)
     return replace(found, reason=f"by cross-validation, because {cause}", unbounded=unbounded)
 
 
-def _solve(start: Point, drive: Driver) -> Estimate:
-    """The optimum with the shortest weights, which a ridge on all of them is anyway."""
+def _held_back(start: Point, free: Identification, drive: Driver) -> Estimate | None:
+    """The fit with a ridge on just the unbounded directions, if there are others and it will do."""
+    # Some directions look unlearnable only from so far out, so those are held back too.
+    basis = np.hstack([free.unbounded, free.unlearnable])
+    if basis.shape[1] == start.problem.size:
+        return None
+    found = _solve(cross_validate(replace(start, ridge=Ridge(basis=basis)), drive), drive)
+    if not found.converged or found.identification.unbounded.size:
+        return None
+    reason = "by cross-validation, on the unbounded directions alone"
+    return replace(found, reason=reason, unbounded=free.unbounded)
+
+
+def _run(start: Point, drive: Driver) -> Estimate:
     solution = drive(start)
-    identification = Identification(solution.point)
-    if start.ridge.strength and start.ridge.basis is None:
-        return Estimate(solution, identification)
-    # One projection is exact unless the unlearnable directions turn as the weights move.
+    return Estimate(solution, Identification(solution.point))
+
+
+def _solve(start: Point, drive: Driver) -> Estimate:
+    found = _run(start, drive)
+    # A ridge on all the weights already picks the shortest.
+    return found if start.ridge.strength and start.ridge.basis is None else _shortest(found, drive)
+
+
+def _shortest(found: Estimate, drive: Driver) -> Estimate:
+    """The optimum with the least norm. One projection does it unless the directions turn."""
     for _ in range(10):
-        point, flat = solution.point, identification.unlearnable
+        solution, flat = found.solution, found.identification.unlearnable
+        point = solution.point
         excess = flat @ (flat.T @ point.weights)
         if solution.stop is not Stop.CONVERGED or _negligible(excess, point.weights):
             break
@@ -91,9 +144,11 @@ def _solve(start: Point, drive: Driver) -> Estimate:
         longer = np.linalg.norm(shorter.point.weights) > np.linalg.norm(point.weights)
         if shorter.stop is not Stop.CONVERGED or worse or longer:
             break
-        solution = replace(shorter, history=solution.history + shorter.history[1:])
-        identification = Identification(solution.point)
-    return Estimate(solution, identification)
+        steps = shorter.history[1:]
+        found = replace(found, solution=replace(shorter, history=solution.history + steps))
+        if not np.allclose(shorter.point.plan.probabilities, point.plan.probabilities, atol=1e-5):
+            found = replace(found, identification=Identification(shorter.point))
+    return found
 
 
 def _negligible(part: np.ndarray, whole: np.ndarray) -> bool:

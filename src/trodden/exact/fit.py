@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from trodden._core.arrays import Floats
-from trodden._core.errors import InputError, check_whole, counted, listing
+from trodden._core.errors import InputError, check_number, check_whole, counted, listing
 from trodden._core.progress import task
 from trodden._core.seeds import generator
 from trodden.data.decisions import match
@@ -58,6 +58,7 @@ class ExactFit(Fit):
     theta: Floats  # the weights, in the order of the features
     starts: Starts
     diagnostics: Diagnostics | None = None  # None for a planned model
+    changed: bool = False  # whether the world is another than the diagnostics describe
     caveats: tuple[str, ...] = ()  # about a changed world
 
     @property
@@ -75,6 +76,15 @@ class ExactFit(Fit):
         if found := self.diagnostics:
             errors[found.with_errors] = np.sqrt(np.maximum(found.covariance.diagonal(), 0))
         return ByFeature(self.mdp.feature_names, errors)
+
+    def intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
+        """Each weight's confidence interval; NaN where it has no standard error."""
+        level = check_number("level", level, 0, 1)
+        reach = self.diagnostics.reach(level) if self.diagnostics else np.nan
+        return {
+            name: (weight - reach * self.stderr[name], weight + reach * self.stderr[name])
+            for name, weight in self.weights.items()
+        }
 
     @property
     def covariance(self) -> Floats:
@@ -120,7 +130,9 @@ class ExactFit(Fit):
     def _starts(self, start: Label | Mapping[Label, float] | None) -> Starts:
         if start is None:
             return self.starts
-        shares = start if isinstance(start, Mapping) else {start: 1.0}
+        if isinstance(start, list | tuple | set | np.ndarray):
+            raise InputError("start must be one state, or a mapping from states to their shares")
+        shares = dict(start.items()) if hasattr(start, "items") else {start: 1.0}
         weights = np.array(list(shares.values()), dtype=float)
         if not (np.isfinite(weights).all() and (weights >= 0).all() and weights.any()):
             raise InputError(f"start shares must be finite, not negative nor all 0; got {start!r}")
@@ -177,7 +189,7 @@ class ExactFit(Fit):
         return score(self.policy.plan, planner.entropy, planner.segments, decisions)
 
     def on(self, world: Any) -> "ExactFit":
-        """The same reward in a changed world: an `MDP`, or just new transitions.
+        """The same reward in a changed world: an `MDP`, or new transitions or an environment.
 
         Features are matched by name. `caveats` says if the result rests on what was not learned.
         """
@@ -187,7 +199,10 @@ class ExactFit(Fit):
         with task("Planning"):
             plan = planner.plan(mdp.features.times(self.theta / alpha))
         changed = replace(
-            self, policy=TabularPolicy(planner, plan, alpha), starts=self._carried_starts(mdp)
+            self,
+            policy=TabularPolicy(planner, plan, alpha),
+            starts=self._carried_starts(mdp),
+            changed=True,
         )
         return replace(changed, caveats=changed._unfounded())
 
@@ -202,7 +217,7 @@ class ExactFit(Fit):
     def _unfounded(self) -> tuple[str, ...]:
         if not self.diagnostics or not self.unlearnable:
             return ()
-        problem = Problem(self.policy.planner)
+        problem = Problem(self.policy.planner, np.arange(0))
         direction = self.diagnostics.unlearnable_direction * problem.scales
         sensitivity = Sensitivity(problem, self.policy.plan)
         affected = affected_states(sensitivity, direction / np.linalg.norm(direction))
@@ -227,6 +242,7 @@ class ExactFit(Fit):
                 "ridge_reason": found.ridge_reason,
                 "penalised": found.penalised,
                 "unbounded": found.unbounded,
+                "notes": found.notes,
                 "unlearnable": [
                     asdict(entry) | {"description": str(entry)} for entry in found.unlearnable
                 ],
@@ -242,6 +258,7 @@ class ExactFit(Fit):
             "values": self.policy.plan.values,
             "starts": vars(self.starts),
             "diagnostics": self.diagnostics and self.diagnostics.content(),
+            "changed": self.changed,
             "caveats": self.caveats,
         }
 
@@ -249,13 +266,16 @@ class ExactFit(Fit):
     def restore(cls, content: dict[str, Any]) -> "ExactFit":
         common, mdp = common_fields(content), restore_mdp(content["mdp"])
         planner, starts = common["method"].planner(mdp), Starts(**content["starts"])
-        plan = planner.restore(content["rewards"], content["values"])
-        np.ravel_multi_index((starts.steps, starts.states), plan.values.shape)  # checks the bounds
+        policy = TabularPolicy.restore(
+            planner, content["rewards"], content["values"], common["method"].alpha
+        )
+        np.ravel_multi_index((starts.steps, starts.states), policy.plan.values.shape)  # in bounds?
         return cls(
             **common,
-            policy=TabularPolicy(planner, plan, common["method"].alpha),
+            policy=policy,
             theta=content["theta"].reshape(len(mdp.feature_names)),
             starts=starts,
             diagnostics=content["diagnostics"] and Diagnostics.restore(content["diagnostics"]),
+            changed=content["changed"],
             caveats=tuple(content["caveats"]),
         )

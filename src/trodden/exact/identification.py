@@ -75,21 +75,33 @@ class Identification:
         return self._split[1]
 
     @cached_property
-    def unbounded(self) -> Floats:
-        """Orthonormal columns, orthogonal to the unlearnable ones."""
-        point, (kept, _) = self.point, self._split
-        none = np.zeros((point.problem.size, 0))
-        if not self.is_complete or not len(kept):
-            return none
+    def _information(self) -> tuple[Floats, Floats, float]:
+        """On the learnable features: the information, the reach, and a ratio that counts as 0."""
+        point, kept = self.point, np.ix_(self._split[0], self._split[0])
         sensitivity, unit = point.sensitivity, point.evidence.unit
         # A sparsemax fit stops right at the edge where an action's probability reaches 0.
         w = sensitivity.choice_curvature * (point.plan.probabilities > 1e-7)
         information = sensitivity.matrix(point.evidence.visits, w)
-        information += point.ridge.times(np.eye(len(information)))
-        information, reach = (m[np.ix_(kept, kept)] for m in (information / unit, self._reach))
-        limit = max(1e-6, 1e3 * point.rounding / unit)
-        if linalg.lapack.dpotrf(information - limit * reach)[1] == 0:
+        if point.ridge.strength:
+            information += point.ridge.times(np.eye(len(information)))
+        return information[kept] / unit, self._reach[kept], max(1e-6, 1e3 * point.rounding / unit)
+
+    @cached_property
+    def is_well_informed(self) -> bool:
+        """A quick proof that nothing is unbounded."""
+        if not len(self._split[0]):
+            return True
+        information, reach, limit = self._information
+        return bool(linalg.lapack.dpotrf(information - limit * reach)[1] == 0)
+
+    @cached_property
+    def unbounded(self) -> Floats:
+        """Orthonormal columns, orthogonal to the unlearnable ones."""
+        point, (kept, _) = self.point, self._split
+        none = np.zeros((point.problem.size, 0))
+        if not self.is_complete or self.is_well_informed:
             return none
+        information, reach, limit = self._information
         candidates = linalg.eigh(information, reach, subset_by_value=(-np.inf, limit))[1]
         directions = np.zeros((len(none), candidates.shape[1]))
         directions[kept] = candidates
@@ -146,7 +158,8 @@ def mixture(basis: Floats) -> Floats:
 
 def affected_states(sensitivity: Sensitivity, direction: Floats) -> Bools:
     """The states whose choices, at any step, respond to a unit direction of the weights."""
-    changes = np.abs(sensitivity.advantage_changes(direction, _even(sensitivity))).max(axis=0)
+    w = _even(sensitivity)
+    changes = np.abs(sensitivity.advantage_changes(direction, w) * np.sqrt(w)).max(axis=0)
     return sensitivity.problem.segments.max(changes) > 1e-6
 
 
@@ -155,10 +168,10 @@ def _changes_no_choice(sensitivity: Sensitivity, direction: Floats) -> bool:
 
 
 def _even(sensitivity: Sensitivity) -> Floats:
-    """The same curvature for every action, at every step that has a choice."""
-    w = np.ones_like(sensitivity.plan.probabilities)
+    """The same curvature for every action, but less for one so costly as to swamp the rest."""
+    w = 1 / np.maximum(sensitivity.plan.advantages / -100, 1) ** 2
     if len(w) > 1:
-        w[-1] = 0
+        w[-1] = 0  # after the horizon there is no choice
     return w
 
 

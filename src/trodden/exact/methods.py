@@ -1,7 +1,5 @@
 """The exact methods: each is a choice of entropy, planner and driver over the shared parts."""
 
-import os
-import re
 import time
 from collections.abc import Mapping
 from contextlib import nullcontext
@@ -15,10 +13,10 @@ from trodden._core.errors import InputError, check_choice, check_number, check_w
 from trodden._core.parallel import serial_blas
 from trodden._core.progress import task
 from trodden._core.seeds import generator
-from trodden.data.decisions import cluster_name, match
+from trodden.data.decisions import match
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.features import Names
-from trodden.data.mdp import MDP
+from trodden.data.mdp import MDP, as_mdp
 from trodden.exact.diagnosis import diagnose
 from trodden.exact.entropy import Entropy, Shannon, Tsallis, as_entropy
 from trodden.exact.estimation import estimate
@@ -112,14 +110,14 @@ class ExactIRL(Planning):
         """
         began, random = time.perf_counter(), generator(seed)
         demos = Demonstrations.read(demonstrations, cluster=self.cluster)
-        mdp = MDP.count(demos) if world is None else _as_mdp(world)
+        mdp = MDP.count(demos) if world is None else as_mdp(world)
         decisions = match(demos, mdp)
-        problem, drive = Problem(self.planner(mdp)), self.driver()
+        problem, drive = Problem(self.planner(mdp), decisions.rows), self.driver()
         evidence = Evidence.of(problem.planner, decisions, self.objective)
         errors = self.errors or (None if self.has_loss else "none")
         with serial_blas() if problem.is_dense else nullcontext():
             found = estimate(problem, evidence, self.ridge, drive)
-            diagnostics = diagnose(found, self.alpha, errors, cluster_name(demos), drive, random)
+            diagnostics = diagnose(found, self.alpha, errors, demos, drive, random)
         point, stop = found.solution.point, found.solution.stop
         theta = self.alpha * point.weights / problem.scales
         plan = problem.true_plan(point.weights, point.plan)
@@ -184,7 +182,7 @@ def plan(
     With the default features, one per state, a state left out of the mapping has reward 0.
     """
     began = time.perf_counter()
-    method, mdp = Planning(entropy=entropy, alpha=alpha), _as_mdp(world)
+    method, mdp = Planning(entropy=entropy, alpha=alpha), as_mdp(world)
     theta, planner = _in_feature_order(weights, mdp), method.planner(mdp)
     with task("Planning"):
         policy = TabularPolicy(planner, planner.plan(mdp.features.times(theta / alpha)), alpha)
@@ -214,10 +212,3 @@ def _in_feature_order(weights: Any, mdp: MDP) -> np.ndarray:
         lacking = [names[place] for place in np.flatnonzero(np.isnan(theta))]
         raise InputError(f"there is no weight for {listing(lacking)}; give one, or pick with --use")
     return np.nan_to_num(theta)
-
-
-def _as_mdp(world: Any) -> MDP:
-    if isinstance(world, MDP):
-        return world
-    is_id = isinstance(world, str) and re.search(r"-v\d+$", world) and not os.path.exists(world)
-    return MDP.from_env(world) if is_id or hasattr(world, "unwrapped") else MDP.read(world)

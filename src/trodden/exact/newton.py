@@ -37,7 +37,9 @@ class Solution:
 
 
 class Driver(Protocol):
-    def __call__(self, point: Point, *, precision: float = 0.0) -> Solution: ...
+    def __call__(
+        self, point: Point, *, iterations: int = ..., precision: float = 0.0
+    ) -> Solution: ...
 
 
 def minimise(point: Point, *, iterations: int, precision: float = 0.0) -> Solution:

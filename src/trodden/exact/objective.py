@@ -57,13 +57,17 @@ class Point:
         return replace(self, weights=weights, sensitivity=Sensitivity(self.problem, plan))
 
     @cached_property
-    def loss(self) -> float:
+    def data_loss(self) -> float:
         # From advantages, because `b . V` and `theta . f` are huge and nearly cancel.
         loss = -np.vdot(self.evidence.counts, self.plan.advantages)
         if self.evidence.drift is not None:
             loss += np.vdot(self.evidence.drift, self.plan.values)
+        return float(loss)
+
+    @cached_property
+    def loss(self) -> float:
         offset = self.weights - self.ridge.centre
-        return float(loss + offset @ self.ridge.times(offset) / 2)
+        return self.data_loss + float(offset @ self.ridge.times(offset)) / 2
 
     @cached_property
     def rounding(self) -> float:

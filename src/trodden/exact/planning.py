@@ -13,7 +13,7 @@ from functools import cached_property, lru_cache
 import numpy as np
 from scipy import sparse
 
-from trodden._core.arrays import Floats, Sparse, first, totals_by
+from trodden._core.arrays import Floats, ReadOnlyArrays, Sparse, first, totals_by
 from trodden._core.errors import DivergenceError, InputError
 from trodden.data.mdp import MDP
 from trodden.data.segments import Segments
@@ -26,7 +26,7 @@ _ROUNDING = 4e-15
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class Plan(ReadOnlyArrays):
     """Arrays have a leading axis of layers, as in `Flow`, and are in units of alpha."""
 
     rewards: Floats

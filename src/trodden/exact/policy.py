@@ -28,6 +28,16 @@ class TabularPolicy:
     def __repr__(self) -> str:
         return f"<TabularPolicy on {self.mdp!r}>"
 
+    @classmethod
+    def restore(
+        cls, planner: Planner, rewards: Floats, values: Floats, alpha: float
+    ) -> "TabularPolicy":
+        return cls(planner, planner.restore(rewards, values), alpha)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For copies and other processes, to which a factorisation cannot travel."""
+        return self.restore, (self.planner, self.plan.rewards, self.plan.values, self.alpha)
+
     def _layer(self, step: int) -> int:
         horizon = self.mdp.horizon
         if horizon is not None and check_whole("step", step, 0) >= horizon:

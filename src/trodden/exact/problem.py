@@ -1,5 +1,6 @@
 """What stays fixed during a fit: the planner, and the features in standard units."""
 
+from collections.abc import Iterator
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -7,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trodden._core.arrays import Floats
+from trodden._core.arrays import Floats, Ints
 from trodden._core.errors import DivergenceError
-from trodden.data.features import Features
 from trodden.data.segments import Segments
 from trodden.exact.planning import Plan, Planner
+from trodden.exact.units import centres_and_scales
 
 FEW_FEATURES = 256  # up to here Hessians are formed; beyond, only their products are
 MOST_DENSE_ENTRIES = 200_000_000
@@ -21,11 +22,13 @@ BLOCK = 1 << 19  # entries in a temporary array
 class Problem:
     """Weights here multiply standardised features; the user's are `alpha * weights / scales`."""
 
-    def __init__(self, planner: Planner) -> None:
+    def __init__(self, planner: Planner, taken: Ints) -> None:
+        """`taken` is the rows of the recorded decisions."""
+        self.taken = taken
         self.planner, self.mdp, self.segments = planner, planner.mdp, planner.segments
         features = self.mdp.features
         self.size = len(features.names)
-        centres, self.scales = _centres_and_scales(features)
+        centres, self.scales = centres_and_scales(features, taken)
         longest = max(self.mdp.dynamics.rows, planner.layers * len(self.segments))
         self.jacobian_fits = longest * self.size <= MOST_DENSE_ENTRIES
         self.is_dense = self.size <= FEW_FEATURES and self.jacobian_fits
@@ -74,7 +77,7 @@ class Problem:
             "every cycle costly. Add a constant feature, or use a discount below 1 or a horizon"
         )
 
-    def _guesses(self) -> Any:
+    def _guesses(self) -> Iterator[Floats]:
         yield np.zeros(self.size)
         from scipy.optimize import linprog
         from scipy.sparse.linalg import lsqr
@@ -95,26 +98,3 @@ class Problem:
         )
         if found.success:
             yield found.x[: self.size] - found.x[self.size : 2 * self.size]
-
-
-def _centres_and_scales(features: Features) -> tuple[Floats, Floats]:
-    """Each feature's median, and its root mean square distance from that where it differs.
-
-    An indicator has scale 1 however rare it is, whereas its standard deviation would shrink with
-    its frequency and leave the rarest features almost unpenalised.
-    """
-    table, rows = features.table.tocsc(), len(features.lookup)
-    uses = np.bincount(features.lookup % table.shape[0], minlength=table.shape[0])
-    nonzero = (table != 0).T @ uses
-    centres = np.zeros(table.shape[1])
-    scales = np.sqrt(table.power(2).T @ uses / np.maximum(nonzero, 1))
-    for feature in np.flatnonzero(2 * nonzero >= rows):
-        column = table[:, [feature]].toarray()[features.lookup, 0]
-        # Of two middle values, the smaller in size: a change of sign then changes nothing.
-        middle = np.partition(column, (rows - 1) // 2)[(rows - 1) // 2 :]
-        centres[feature] = min(middle[0], middle[1 - rows % 2 :].min(), key=abs)
-        distances = column - centres[feature]
-        distances = distances[np.abs(distances) > 1e-13 * abs(centres[feature])]
-        if len(distances):
-            scales[feature] = np.sqrt(np.mean(distances**2))
-    return centres, np.where(scales > 0, scales, 1.0)

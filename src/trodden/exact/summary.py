@@ -1,6 +1,5 @@
 """A fit as text: the facts, a table of coefficients, and what to beware of."""
 
-import math
 import textwrap
 from itertools import zip_longest
 from typing import TYPE_CHECKING
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
 
 _WIDTH = 78
 _MOST_ROWS = 40
-_Z_95 = 1.959963984540054
 
 
 def summarise(fit: "ExactFit") -> str:
@@ -41,7 +39,7 @@ def _facts(fit: "ExactFit") -> list[str]:
             ("Loss per decision", f"{found.scores['loss']:.5f}"),
             ("Brier score", f"{found.scores['brier']:.5f}"),
             ("Converged", "yes" if fit.converged else "NO"),
-            ("Iterations", f"{len(fit.history['loss'])}"),
+            ("Iterations, last run", f"{len(fit.history['loss'])}"),
         ]
     return [
         "      ".join(name + value.rjust(36 - len(name)) for name, value in pair).rstrip()
@@ -62,15 +60,19 @@ def _table(fit: "ExactFit") -> list[str]:
         ranked = np.argsort(-weights, kind="stable")
         shown = np.concatenate([ranked[:10], ranked[-10:]])
     rows = [["state" if fit.mdp.features.indicators else "", "weight"]]
-    if not np.isnan(errors).all():
-        rows[0] += ["std err", "z", "P>|z|", "[0.025", "0.975]"]
+    if (found := fit.diagnostics) and len(found.with_errors):
+        letter, intervals = "t" if found.degrees_of_freedom else "z", fit.intervals()
+        rows[0] += ["std err", letter, f"P>|{letter}|", "[0.025", "0.975]"]
     for place in shown:
         weight, error = weights[place], errors[place]
         rows.append([names[place], _number(weight)])
-        if error > 0:
-            z, reach = weight / error, _Z_95 * error
-            rows[-1] += [_number(error), f"{z:.2f}", f"{math.erfc(abs(z) / math.sqrt(2)):.3f}"]
-            rows[-1] += [_number(weight - reach), _number(weight + reach)]
+        if found and error > 0:
+            rows[-1] += [
+                _number(error),
+                f"{weight / error:.2f}",
+                f"{found.p_value(weight / error):.3f}",
+            ]
+            rows[-1] += map(_number, intervals[names[place]])
     width = max(14, *(len(row[0]) for row in rows))
     sizes = (12, 11, 9, 8, 12, 12)
     lines = [name.ljust(width) + "".join(map(str.rjust, cells, sizes)) for name, *cells in rows]
@@ -93,6 +95,7 @@ def _notes(fit: "ExactFit") -> list[str]:
                 "Unbounded without a penalty, since the data only rule actions out: "
                 f"{listing(found.unbounded)}."
             )
+        notes += found.notes
         notes += [f"Unlearnable, {entry}." for entry in found.unlearnable]
         if found.unlearnable:
             notes.append("Of the weights that fit equally well, these have the minimum norm.")
@@ -103,6 +106,8 @@ def _notes(fit: "ExactFit") -> list[str]:
                 f"The policy gives probability 0 to {100 * share:.3g}% of the recorded decisions, "
                 "so compare fits by Brier score and not by likelihood."
             )
+    if fit.changed and found:
+        notes.append("The world has been changed; the scores and errors are those of the original.")
     if terminal := fit.mdp.terminal_states:
         notes.append(f"Terminal states: {listing(terminal, 20)}.")
     return notes + [f"In this world {caveat}." for caveat in fit.caveats]

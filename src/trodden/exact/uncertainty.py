@@ -1,12 +1,13 @@
 """The covariance of the fitted weights, in standard units."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 from scipy import linalg, sparse
 
-from trodden._core.arrays import Floats, Ints
-from trodden._core.errors import InputError
+from trodden._core.arrays import Bools, Floats, Ints
+from trodden._core.errors import DivergenceError, InputError
 from trodden._core.progress import task
 from trodden.exact.newton import Driver, Stop
 from trodden.exact.objective import Point
@@ -40,6 +41,23 @@ def bootstrap(point: Point, drive: Driver, random: np.random.Generator) -> Float
                 samples.append(solution.point.weights)
             advance("")
     return np.atleast_2d(np.cov(samples, rowvar=False)) if len(samples) >= 0.9 * RESAMPLES else None
+
+
+def flat_nearby(point: Point, covariance: Floats, eligible: Bools) -> Bools:
+    """The weights around which the loss, two standard errors away, is far below its quadratic.
+
+    A sparsemax optimum can sit right beside a kink, whose curvature holds on one side only. Large
+    problems have so many kinks that no single one matters.
+    """
+    flat, problem = np.zeros_like(eligible), point.problem
+    if problem.planner.entropy.is_likelihood or point.plan.probabilities.size * problem.size > 1e6:
+        return flat
+    for place in np.flatnonzero(eligible & (covariance.diagonal() > 0)):
+        step = 2 * covariance[place] / np.sqrt(covariance[place, place])
+        with suppress(DivergenceError):
+            rise = min(point.moved(step).loss, point.moved(-step).loss) - point.loss
+            flat[place] = rise + point.rounding < 0.1 * (step @ point.hessian @ step) / 2
+    return flat
 
 
 def _inverse(matrix: Floats, unlearnable: Floats) -> Floats | None:

@@ -46,9 +46,10 @@ def _chance(point: Point) -> Floats:
 
 def _folds(decisions: Decisions) -> Ints:
     """Whole clusters where there are any, else runs of decisions, since neighbours are alike."""
-    if decisions.clusters.max() + 1 in (1, len(decisions)):
+    clusters, follow_on = decisions.clusters.max() + 1, (np.diff(decisions.episodes) == 0).any()
+    if follow_on and clusters in (1, len(decisions)):
         return np.arange(len(decisions)) * _FOLDS // len(decisions)
-    return decisions.clusters % _FOLDS
+    return (decisions.clusters if clusters > 1 else np.arange(len(decisions))) % _FOLDS
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +99,10 @@ def _first_level(start: Point) -> int:
     if start.ridge.basis is not None:
         return 0
     sensitivity, evidence = start.sensitivity, start.evidence
-    information = sensitivity.diagonal(evidence.visits, sensitivity.choice_curvature).mean()
+    if start.problem.is_dense:
+        information = start.information.diagonal().mean()
+    else:
+        information = sensitivity.diagonal(evidence.visits, sensitivity.choice_curvature).mean()
     return min(round(2 * np.log10(max(information / evidence.unit / 10, 1))), _STRONGEST - 1)
 
 

@@ -1,0 +1,54 @@
+"""Standard units for the features, in which weights are searched for, penalised and compared."""
+
+import numpy as np
+
+from trodden._core.arrays import Bools, Floats, Ints
+from trodden.data.features import Features
+
+_GAP = 10
+
+
+def centres_and_scales(features: Features, taken: Ints) -> tuple[Floats, Floats]:
+    """Each feature's median, and its root mean square distance from that where it differs.
+
+    An indicator has scale 1 however rare it is, whereas its standard deviation would shrink with
+    its frequency and leave the rarest features almost unpenalised.
+    """
+    table, rows = features.table.tocsc(), len(features.lookup)
+    uses = np.bincount(features.lookup % table.shape[0], minlength=table.shape[0])
+    chosen = np.zeros(table.shape[0], dtype=bool)
+    chosen[features.lookup[taken]] = True
+    centres, scales = np.zeros(table.shape[1]), np.ones(table.shape[1])
+    # Sparse indicators are done already, and there may be very many.
+    indicator = (np.diff(table.indptr) == (table == 1).sum(axis=0)) & (2 * (table.T @ uses) < rows)
+    for feature in np.flatnonzero(~indicator):
+        entries = slice(*table.indptr[feature : feature + 2])
+        counts = uses[table.indices[entries]]
+        values = np.repeat(table.data[entries], counts)
+        was_chosen = np.repeat(chosen[table.indices[entries]], counts)
+        if 2 * len(values) >= rows:  # otherwise the median is 0, and the zeros do not count
+            values = np.pad(values, (0, rows - len(values)))
+            was_chosen = np.pad(was_chosen, (0, rows - len(was_chosen)), constant_values=True)
+            centres[feature] = _median(values)
+        distances = np.abs(values - centres[feature])
+        differs = distances > 1e-13 * abs(centres[feature])
+        if differs.any():
+            scales[feature] = _typical(distances[differs], was_chosen[differs])
+        elif centres[feature]:
+            scales[feature] = abs(centres[feature])
+    return centres, scales
+
+
+def _median(values: Floats) -> float:
+    """Of two middle values the smaller in size, so that a change of sign changes nothing."""
+    lower, upper = (len(values) - 1) // 2, len(values) // 2
+    ranked = np.partition(values, lower)
+    return float(min(ranked[lower], ranked[upper:].min(), key=abs))
+
+
+def _typical(distances: Floats, chosen: Bools) -> float:
+    """The root mean square, but for a prohibitive cost: far above the rest, and never paid."""
+    far = distances > 2 * _GAP * _median(distances)
+    if far.any() and not chosen[far].any() and distances[far].min() > _GAP * distances[~far].max():
+        distances = distances[~far]
+    return float(np.sqrt(np.mean(distances**2)))
