@@ -78,6 +78,7 @@ def test_terminal_drops_a_state_s_own_moves():
         ({"features": table("state", ("s",))}, "no column of features"),
         ({"features": np.ones((4, 2))}, r"expected the shape \(3, k\)"),
         ({"features": np.array([[1], [np.inf], [1]])}, "row 1: x0 is inf"),
+        ({"features": np.ones((3, 2, 1))}, "state 'G' has features for actions"),
         ({"use": ["s", "nowhere"]}, "no feature 'nowhere'"),
         ({"terminal": ["z"]}, "terminal state 'z' is not in"),
         ({"discount": 1.01}, "discount must be a finite number from 0 to 1"),
@@ -175,7 +176,12 @@ def test_an_ending_in_a_state_that_is_also_in_play_gets_a_state_of_its_own():
 
 
 @pytest.mark.parametrize(
-    ("env", "message"), [("Blackjack-v1", "no transition table"), ("Nowhere-v0", "cannot make")]
+    ("env", "message"),
+    [
+        ("Blackjack-v1", "no transition table"),
+        ("Nowhere-v0", "cannot make"),
+        ("a:b:c", "cannot make"),
+    ],
 )
 def test_unsuitable_environments(env, message):
     with pytest.raises(trodden.InputError, match=message):
@@ -191,6 +197,13 @@ def test_a_changed_world_is_planned_afresh_with_the_same_reward():
     )
     for world in (icy.transitions(), reordered):
         assert probabilities(fit.on(world)) == pytest.approx(expected)
+
+
+def test_a_changed_world_remembers_which_states_were_terminal():
+    features = pd.DataFrame(np.ndindex(16, 4), columns=["state", "action"]).assign(x=range(64))
+    fit = trodden.plan(trodden.MDP.from_env("FrozenLake-v1", features), [0.01])
+    for world in (fit.mdp.changed(features=features), "FrozenLake-v1"):
+        assert probabilities(fit.on(world)) == pytest.approx(probabilities(fit))
 
 
 def test_a_changed_world_needs_features_for_what_is_new():

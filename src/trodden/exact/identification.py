@@ -135,12 +135,15 @@ class Identification:
         report("collinear", rest @ axes[:, silent], lengths > 0)
         rest, sizes = rest @ axes[:, ~silent], sizes[~silent]
         nearest = rest.T @ used.sum(axis=0) / sizes  # least squares for a reward of 1 everywhere
-        if len(sizes) and np.allclose(used @ (rest @ nearest), 1, rtol=0, atol=1e-5):
-            shift = rest @ nearest / np.linalg.norm(nearest)
+        # These two causes hold at any weights, so they are confirmed away from the fitted ones.
+        elsewhere = Sensitivity(problem, problem.start[1])
+        shift = rest @ nearest / (np.linalg.norm(nearest) or 1.0)
+        is_constant = np.allclose(used @ (rest @ nearest), 1, rtol=0, atol=1e-5)
+        if is_constant and _changes_no_choice(elsewhere, shift):
             report("constant", shift[:, None])
             rest = rest @ np.linalg.qr(nearest[:, None], mode="complete")[0][:, 1:]
         if rest.shape[1]:
-            harmless = _changes_no_choice(self.point.sensitivity, mixture(rest))
+            harmless = _changes_no_choice(elsewhere, mixture(rest))
             report("shaping" if harmless else "unobserved", rest)
         return tuple(found)
 

@@ -15,6 +15,7 @@ from trodden.exact.quadratic import step_solver
 _FIRST_RADIUS = 100.0
 _LARGEST_WEIGHT = 1e7  # in standard units: past this the objective is taken to be unbounded
 _NEAR = 1e-3  # what the last step promised, per decision
+_MOST_BISECTIONS = 40
 _NEGLIGIBLE = 1e4  # roundings of the loss
 
 
@@ -71,7 +72,7 @@ def minimise(point: Point, *, iterations: int, precision: float = 0.0) -> Soluti
             if share == 1:
                 radius = min(radius * (10 if gain > 0.4 else 2 if gain > 0.2 else 0.5), 1e9)
             else:
-                radius = min(radius, float(np.linalg.norm(step))) * share * 2
+                radius = min(radius, float(np.linalg.norm(step))) * max(2 * share, 0.1)
             point = trial
             if np.abs(point.weights).max() > _LARGEST_WEIGHT:
                 return Solution(point, Stop.UNBOUNDED, history)
@@ -93,7 +94,7 @@ def _line_search(
     point: Point, step: Floats, promise: float, enough: float
 ) -> tuple[Point, float, bool]:
     """A better point (or the same), the share of the step taken, and whether values diverged."""
-    share, diverged = 1.0, False
+    share, too_far, diverged = 1.0, 1.0, False
     while share * promise > enough:
         try:
             trial = point.moved(share * step)
@@ -102,6 +103,29 @@ def _line_search(
             continue
         rise = trial.loss - point.loss
         if rise <= -1e-4 * share * promise:
+            if share < 1 and not diverged:
+                trial, share = _into_the_bend(point, step, trial, share, too_far)
             return trial, share, diverged
+        too_far = share
         share *= float(np.clip(share * promise / (2 * (rise + share * promise)), 0.1, 0.5))
     return point, share, diverged
+
+
+def _into_the_bend(
+    point: Point, step: Floats, trial: Point, share: float, too_far: float
+) -> tuple[Point, float]:
+    """Bisect until the slope eases (Wolfe's condition).
+
+    Near discount 1 a sparsemax loss has very narrow valleys. Stopping short of one would leave the
+    next step as blind to it as this one was.
+    """
+    slope = point.gradient @ step
+    for _ in range(_MOST_BISECTIONS):
+        if trial.gradient @ step > 0.9 * slope:
+            break
+        middle = (share + too_far) / 2
+        if (further := trial.moved((middle - share) * step)).loss < trial.loss:
+            trial, share = further, middle
+        else:
+            too_far = middle
+    return trial, share

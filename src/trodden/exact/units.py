@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from trodden._core.arrays import Bools, Floats, Ints
+from trodden._core.arrays import Bools, Floats, Ints, first
+from trodden._core.errors import InputError
 from trodden.data.features import Features
 
 _GAP = 10
@@ -36,6 +37,11 @@ def centres_and_scales(features: Features, taken: Ints) -> tuple[Floats, Floats]
             scales[feature] = _typical(distances[differs], was_chosen[differs])
         elif centres[feature]:
             scales[feature] = abs(centres[feature])
+    if (feature := first(np.abs(np.log10(scales)) > 100)) is not None:
+        raise InputError(
+            f"feature {features.names[feature]!r} has a scale of {scales[feature]:.0e}, outside "
+            "1e-100 to 1e100; change its units"
+        )
     return centres, scales
 
 
@@ -51,4 +57,4 @@ def _typical(distances: Floats, chosen: Bools) -> float:
     far = distances > 2 * _GAP * _median(distances)
     if far.any() and not chosen[far].any() and distances[far].min() > _GAP * distances[~far].max():
         distances = distances[~far]
-    return float(np.sqrt(np.mean(distances**2)))
+    return float(distances.max() * np.sqrt(np.mean((distances / distances.max()) ** 2)))

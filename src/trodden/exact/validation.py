@@ -14,6 +14,7 @@ from trodden.exact.scores import brier_scores
 
 _FOLDS = 5
 _WEAKEST, _STRONGEST = -8, 24  # in half decades
+_LONE_WALK = 40  # set by trials on real walks in a maze and simulated ones on a grid
 _WORTHWHILE = 0.02  # the least gain in the summed Brier score that counts, in decisions
 
 
@@ -100,21 +101,25 @@ def _first_level(start: Point) -> int:
         return 0
     sensitivity, evidence = start.sensitivity, start.evidence
     if start.problem.is_dense:
-        information = start.information.diagonal().mean()
+        information = start.information.diagonal()
     else:
-        information = sensitivity.diagonal(evidence.visits, sensitivity.choice_curvature).mean()
-    return min(round(2 * np.log10(max(information / evidence.unit / 10, 1))), _STRONGEST - 1)
+        information = sensitivity.diagonal(evidence.visits, sensitivity.choice_curvature)
+    typical = np.quantile(information, 0.5, method="lower") / evidence.unit
+    return min(round(2 * np.log10(max(typical / 10, 1))), _STRONGEST - 1)
 
 
 def _unseen_decisions(start: Point) -> Floats:
     """Imagined decisions at chance in the unvisited states, to be scored beside the held-out ones.
 
     A short walk that shuttles in one corner validates any reward that keeps it there, however
-    wrong elsewhere. These count only while there are hardly more decisions than weights.
+    wrong elsewhere. So these count most with few decisions per weight, few episodes, and many
+    features that the walk never touched.
     """
     evidence, chance = start.evidence, _chance(start)
     unvisited = start.problem.segments.spread_layers(evidence.visits == 0)
     size, decisions = start.problem.size, evidence.decisions.weights.sum() / evidence.unit
     episodes = np.count_nonzero(np.bincount(evidence.decisions.episodes))
-    count = size * (size / decisions) ** 2 * (1 + 8 / episodes)
+    features = start.problem.mdp.features
+    touched = abs(features.table[features.lookup[~unvisited.all(axis=0)]]).sum(axis=0) > 0
+    count = size**2 / decisions * (1 + _LONE_WALK * np.mean(~touched) / episodes**2)
     return count * chance * unvisited / max(chance.sum(), 1)
