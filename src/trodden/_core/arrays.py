@@ -34,3 +34,12 @@ def offsets_of(sizes: Ints) -> Ints:
 def totals_by(groups: Ints, values: Floats, count: int) -> Floats:
     """The sum of the values in each of `count` groups."""
     return np.bincount(groups, values, count).astype(float, copy=False)
+
+
+def distinct(integers: Ints) -> tuple[Ints, Ints]:
+    """The sorted values, and each entry's place among them; without sorting if they lie close."""
+    if not len(integers) or int(integers.max()) - int(low := integers.min()) > 2 * len(integers):
+        return np.unique(integers, return_inverse=True)
+    shifted = np.subtract(integers, low, dtype=np.int64)
+    present = np.bincount(shifted) > 0
+    return np.flatnonzero(present) + low, (np.cumsum(present) - 1)[shifted]

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trodden._core.arrays import Bools, Ints, first
+from trodden._core.arrays import Bools, Ints, distinct, first
 from trodden._core.errors import InputError, counted
 from trodden.data.demonstrations import Demonstrations, Ending
 from trodden.data.dynamics import END, Dynamics, StateNames, assemble, entries, state_mask
@@ -35,13 +35,18 @@ def count_dynamics(demos: Demonstrations, features: Any, terminal: StateNames) -
     targets[ends] = states.code(END)
     moves = np.flatnonzero((targets != MISSING) & (demos.weights > 0))
     shape = (len(states), len(actions))
-    totals = sparse.csr_array((demos.weights[moves], (sources[moves], chosen[moves])), shape=shape)
+    pairs, places = distinct(sources[moves] * len(actions) + chosen[moves])
+    counts = sparse.csr_array(
+        (demos.weights[moves], (places, targets[moves])), (len(pairs), len(states))
+    ).tocoo()
+    seen = np.divmod(pairs[counts.row], len(actions))
+    totals = sparse.csr_array((counts.data, seen), shape=shape)
 
     named = state_mask(states, terminal, demos.origin.name)
     if len(listed_actions.labels):
         paired = listed_actions.codes != MISSING
-        pairs = listed_states.recoded(states)[paired], listed_actions.recoded(actions)[paired]
-        allowed = sparse.csr_array((np.ones(len(pairs[0]), dtype=bool), pairs), shape=shape)
+        listed = listed_states.recoded(states)[paired], listed_actions.recoded(actions)[paired]
+        allowed = sparse.csr_array((np.ones(paired.sum(), dtype=bool), listed), shape=shape)
         unseen = allowed > totals.astype(bool)
         gaps = unseen.sum(axis=1)
     else:
@@ -49,8 +54,8 @@ def count_dynamics(demos: Demonstrations, features: Any, terminal: StateNames) -
         gaps = (len(actions) - np.diff(totals.indptr)) * ~_ends_only(demos, states, sources)
     gaps = gaps * ~named
     if (state := first(gaps > 0)) is not None:
-        seen = totals[[state]].toarray()[0] > 0
-        action = first(~seen if unseen is None else unseen[[state]].toarray()[0]) or 0
+        tried = totals[[state]].toarray()[0] > 0
+        action = first(~tried if unseen is None else unseen[[state]].toarray()[0]) or 0
         raise InputError(
             f"{demos.origin.name}: the dynamics cannot be counted, because "
             f"{counted(int(gaps.sum()), 'state-action pair')} {'is' if gaps.sum() == 1 else 'are'} "
@@ -61,11 +66,11 @@ def count_dynamics(demos: Demonstrations, features: Any, terminal: StateNames) -
     if not len(moves):
         raise InputError(f"{demos.origin.name}: there are no moves to count")
     dynamics = assemble(
-        demos.origin.take(moves),
-        Column(states, sources[moves]),
-        Column(actions, chosen[moves]),
-        Column(states, targets[moves]),
-        demos.weights[moves] / entries(totals, sources[moves], chosen[moves]),
+        demos.origin,
+        Column(states, seen[0]),
+        Column(actions, seen[1]),
+        Column(states, counts.col),
+        counts.data / entries(totals, *seen),
         terminal,
     )
     return replace(dynamics, source=f"the counts of {demos.origin.name}", counted=True)
@@ -78,7 +83,7 @@ def _listed(features: Any) -> tuple[Column, Column]:
 
 
 def _used(column: Column) -> Labels:
-    return Labels(column.labels.values[np.unique(column.codes[column.codes != MISSING])])
+    return Labels(column.labels.values[distinct(column.codes[column.codes != MISSING])[0]])
 
 
 def _ends_only(demos: Demonstrations, states: Labels, sources: Ints) -> Bools:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, first
+from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, distinct, first
 from trodden._core.errors import InputError, listing
 from trodden.data.demonstrations import Demonstrations, Ending
 from trodden.data.dynamics import END, Dynamics, entries
@@ -66,10 +66,10 @@ def match(demos: Demonstrations, mdp: MDP) -> Decisions:
         raise InputError(f"{demos.origin.name}: there are no decisions with a positive weight")
     episodes, steps = demos.episode_codes[kept], demos.steps[kept]
     if cluster_name(demos) is None:
-        clusters = np.arange(len(kept))
+        clusters: Ints = np.arange(len(kept))
     else:
         codes = episodes if demos.clusters is None else demos.clusters.codes[kept]
-        clusters = (np.cumsum(np.bincount(codes) > 0) - 1)[codes]
+        clusters = distinct(codes)[1]
     return Decisions(
         rows[kept],
         np.zeros_like(steps) if mdp.horizon is None else steps,

@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +38,14 @@ class DelimitedTable(Table):
 
     def __init__(self, path: PathLike, required: Sequence[str]) -> None:
         text = _read_text(path)
-        lines = text.split("\n", _HEADER_WITHIN)[:_HEADER_WITHIN]
+        lines = [line[1] for line in islice(re.finditer(r"(.*)\n?", text), _HEADER_WITHIN)]
         header_row, self._separator, header = _find_header(path, lines, required)
         self._cells = [f"c{place}" for place in range(len(header) + 1)]  # one spare, for overflow
         needs_quotes = self._separator == "," and '"' not in text
         self._may_have_decimal_commas = self._separator == ";" or ("," in text and not needs_quotes)
         self._database = _engine(os.getpid()).cursor()  # its temporary tables go with it
-        self._load(path, header_row, "".join(text.split("\n", header_row)[header_row:]))
+        text = text[sum(map(len, lines[:header_row])) + header_row - 1 :]  # from the header's end
+        self._load(path, header_row, text)
         super().__init__(Origin(str(path), self._fetch("rowid") + header_row + 1), header)
         named = max(place for place, name in enumerate(header) if name.strip()) + 1
         beyond = f"coalesce({', '.join(self._cells[named:])}) IS NOT NULL"
@@ -60,8 +62,9 @@ class DelimitedTable(Table):
         with tempfile.TemporaryDirectory() as folder:
             # The copy has one kind of line end, and no empty lines, which DuckDB would not count.
             copy = Path(folder, "rows.csv")
-            filled = _EMPTY_LINE.sub("\n ", "\n" * header_row + body)
-            copy.write_text(f" {filled}\n{_LAST_ROW}\n", encoding="utf-8", newline="")
+            with copy.open("w", encoding="utf-8", newline="") as file:
+                file.writelines([" \n" * (header_row - 1), " ", _EMPTY_LINE.sub("\n ", body)])
+                file.write(f"\n{_LAST_ROW}\n")
             try:
                 self._database.execute("SET enable_progress_bar = false")
                 self._database.execute(
@@ -75,7 +78,7 @@ class DelimitedTable(Table):
         # DuckDB lets a quotation mark that is never closed swallow the rest of the file.
         last = "rowid = (SELECT max(rowid) FROM cells)"
         if not self._any(f"{last} AND c0 = '{_LAST_ROW}'"):
-            row = header_row + _rows_before_open_quote(body, self._separator) + 1
+            row = header_row + _rows_before_open_quote(body, self._separator)
             raise InputError(f"{path}, row {row}: {_OPEN_QUOTE}")
         empty = f"coalesce({', '.join(self._cells)}) IS NULL"
         self._database.execute(f"DELETE FROM cells WHERE {last} OR {empty}")
@@ -90,6 +93,8 @@ class DelimitedTable(Table):
         cell = f"c{place}"
         if not self._any(f"try_cast({cell} AS BIGINT)::VARCHAR IS DISTINCT FROM {cell}"):
             integers = np.ma.asarray(self._fetch(f"{cell}::BIGINT"))
+            if not np.ma.is_masked(integers):
+                return Column.of(integers.data)
             filled = Column.of(integers.compressed())
             codes = Column.empty(len(self)).codes.copy()
             codes[~np.ma.getmaskarray(integers)] = filled.codes

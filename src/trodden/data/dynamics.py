@@ -8,7 +8,16 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy import sparse
 
-from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, Sparse, first, offsets_of
+from trodden._core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    ReadOnlyArrays,
+    Sparse,
+    distinct,
+    first,
+    offsets_of,
+)
 from trodden._core.errors import InputError
 from trodden.data.labels import MISSING, Column, Label, Labels
 from trodden.data.readers import is_table, read_table
@@ -116,7 +125,7 @@ def assemble(
     width = len(actions.labels) + 1
     keys = source_codes[kept] * width + actions.codes[kept] + 1
     dead_ends = np.flatnonzero(np.bincount(source_codes[kept], minlength=len(states)) == 0)
-    row_keys, rows = np.unique(np.concatenate([keys, dead_ends * width]), return_inverse=True)
+    row_keys, rows = distinct(np.concatenate([keys, dead_ends * width]))
     rows = rows[: len(kept)].astype(np.int32)
     totals = np.bincount(rows, probabilities[kept], minlength=len(row_keys))[rows]
     if (place := first(np.abs(totals - 1) > _SUM_TOLERANCE)) is not None:

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden._core.arrays import Ints, ReadOnlyArrays
+from trodden._core.arrays import Ints, ReadOnlyArrays, distinct
 from trodden._core.errors import suggestion
 
 Label: TypeAlias = int | str
@@ -121,7 +121,7 @@ class Column(ReadOnlyArrays):
     @classmethod
     def of(cls, cells: NDArray[Any]) -> "Column":
         if cells.dtype.kind == "i":
-            values, codes = np.unique(cells, return_inverse=True)
+            values, codes = distinct(cells)
             return cls(Labels(values.astype(np.int64)), codes)
         places: dict[Any, int] = {}
         found = [places.setdefault(cell, len(places)) for cell in cells.tolist()]

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from trodden._core.arrays import Floats, Ints, ReadOnlyArrays
+from trodden._core.arrays import Floats, Ints, ReadOnlyArrays, distinct
 from trodden._core.errors import InputError
 from trodden._core.progress import task
 from trodden.data.demonstrations import Demonstrations, Ending
@@ -29,7 +29,7 @@ class Starts(ReadOnlyArrays):
     @classmethod
     def of(cls, states: Ints, steps: Ints, weights: Floats) -> "Starts":
         width = states.max() + 1
-        keys, places = np.unique(steps * width + states, return_inverse=True)
+        keys, places = distinct(steps * width + states)
         return cls(keys % width, keys // width, np.bincount(places, weights) / weights.sum())
 
     @classmethod

@@ -37,9 +37,9 @@ def centres_and_scales(features: Features, taken: Ints) -> tuple[Floats, Floats]
             scales[feature] = _typical(distances[differs], was_chosen[differs])
         elif centres[feature]:
             scales[feature] = abs(centres[feature])
-    if (feature := first(np.abs(np.log10(scales)) > 100)) is not None:
+    if (odd := first(np.abs(np.log10(scales)) > 100)) is not None:
         raise InputError(
-            f"feature {features.names[feature]!r} has a scale of {scales[feature]:.0e}, outside "
+            f"feature {features.names[odd]!r} has a scale of {scales[odd]:.0e}, outside "
             "1e-100 to 1e100; change its units"
         )
     return centres, scales

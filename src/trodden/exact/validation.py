@@ -104,7 +104,7 @@ def _first_level(start: Point) -> int:
         information = start.information.diagonal()
     else:
         information = sensitivity.diagonal(evidence.visits, sensitivity.choice_curvature)
-    typical = np.quantile(information, 0.5, method="lower") / evidence.unit
+    typical = float(np.quantile(information, 0.5, method="lower")) / evidence.unit
     return min(round(2 * np.log10(max(typical / 10, 1))), _STRONGEST - 1)
 
 
