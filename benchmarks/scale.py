@@ -20,7 +20,7 @@ from common import HERE, recorder, run, timed
 
 FAMILIES = {
     "grid": ("Grid, 16 features", "states", [1024, 10_000, 99_856, 1_000_000]),
-    "random": ("5 random successors, 16 features", "states", [1000, 10_000, 100_000, 300_000]),
+    "random": ("Random successors, 16 features", "states", [1000, 10_000, 100_000, 300_000]),
     "one-hot": ("Grid, 25 decisions per weight", "one-hot features", [256, 1024, 4096]),
     "one-hot-rich": ("Grid, 250 decisions per weight", "one-hot features", [256, 1024, 4096]),
     "reading": ("Reading and counting a CSV file", "decisions", [10**5, 10**6, 10**7]),
@@ -104,7 +104,11 @@ def plot(results, path):
                     [r["size"] for r in rows], [r[key] for r in rows], "o-", label=name, **colour
                 )
                 ax.grid(visible=True, alpha=0.3)
-        axes[0].set_title(title, fontsize=11)
+        sizes = FAMILIES[family][2]
+        axes[1].set_xticks(sizes, [f"{size:,}" for size in sizes], fontsize=8)
+        axes[1].set_yticks([0.2, 0.5, 1, 2, 4], ["0.2", "0.5", "1", "2", "4"])
+        axes[1].minorticks_off()
+        axes[0].set_title(title, fontsize=10)
         axes[1].set_xlabel(unit)
     columns[0][0].set_ylabel("seconds")
     columns[0][1].set_ylabel("peak memory, GB")

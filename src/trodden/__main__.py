@@ -1,5 +1,3 @@
-import sys
+from trodden.cli import run
 
-from trodden.cli import main
-
-sys.exit(main())
+run()

@@ -1,5 +1,6 @@
 """The command line: arguments in, tables and JSON out. It only calls the Python API."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -13,10 +14,17 @@ from trodden.cli.output import warn
 BAD_INPUT = 2
 
 
+def run() -> None:
+    """The program: `main`, with settings that suit a short process and would not suit a host."""
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # or its idle threads spin as we start
+    gc.set_threshold(100_000)  # importing makes many objects and no garbage
+    status = main()
+    gc.freeze()  # nor is there any need to look for garbage on the way out
+    sys.exit(status)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status: 0, 2 for bad input, or 3 for a fit that did not converge."""
-    # OpenBLAS's idle threads otherwise spin, and slow the start by a fifth on two cores.
-    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     try:
         command, bound, _ = app.parse_args(arguments, exit_on_error=False, print_error=False)
         status: int = command(*bound.args, **bound.kwargs) or 0

@@ -1,5 +1,6 @@
 """Sums and maxima over each state's own rows."""
 
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -51,12 +52,12 @@ class Segments(ReadOnlyArrays):
 
     def weighted(self, weights: Floats) -> Sparse:
         """The states x rows matrix that takes each state's weighted sum."""
-        return sparse.csr_array((weights, *self._layout), shape=(len(self), len(weights)))
-
-    @cached_property
-    def _layout(self) -> tuple[Ints, Ints]:
-        return np.arange(self.offsets[-1], dtype=np.int32), self.offsets.astype(np.int32)
+        matrix = copy(self._adder)  # shares the pattern, and skips SciPy's checks of it
+        matrix.data = weights
+        return matrix
 
     @cached_property
     def _adder(self) -> Sparse:
-        return self.weighted(np.ones(self.offsets[-1]))
+        rows = self.offsets[-1]
+        pattern = np.arange(rows, dtype=np.int32), self.offsets.astype(np.int32)
+        return sparse.csr_array((np.ones(rows), *pattern), shape=(len(self), rows))

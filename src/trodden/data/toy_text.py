@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse import csgraph
 
 from trodden._core.arrays import Bools, Floats, Ints
 from trodden._core.errors import InputError
@@ -87,6 +86,8 @@ def env_dynamics(source: Any, terminal: StateNames) -> Dynamics:
 
 def _in_play(sources: Ints, targets: Ints, states: int, start: Floats | None) -> Bools:
     """The states in which an episode can still be going on."""
+    from scipy.sparse import csgraph
+
     if start is None:
         return np.isin(np.arange(states), targets)
     graph = sparse.csr_matrix((np.ones(len(sources)), (sources, targets)), shape=(states, states))

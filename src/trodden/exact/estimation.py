@@ -47,8 +47,19 @@ def estimate(
         if best.converged and not misses_the_data(best.solution.point):
             break
         with suppress(DivergenceError):
-            best = _better(best, starting_at(short_sighted_start(origin, discount, drive)))
+            other = starting_at(short_sighted_start(origin, discount, drive))
+            if other.converged and best.converged and _agree(best, other):
+                break  # it is the model that misses the data, not the search
+            best = _better(best, other)
     return best
+
+
+def _agree(old: Estimate, new: Estimate) -> bool:
+    """Two starts with one answer are enough where a third would take a while."""
+    a, b = old.solution.point, new.solution.point
+    return not a.problem.is_small and np.allclose(
+        a.plan.probabilities, b.plan.probabilities, atol=1e-3
+    )
 
 
 def _better(old: Estimate, new: Estimate) -> Estimate:
@@ -89,7 +100,7 @@ def _automatic(origin: Point, start: Point, drive: Driver) -> Estimate:
         elif stop is Stop.CONVERGED:
             return replace(_shortest(free, drive), reason=_FINITE)
         elif stop is Stop.DIVERGING or (
-            stop is not Stop.UNBOUNDED and free.identification.is_well_informed
+            stop is not Stop.UNBOUNDED and not free.identification.unbounded.size
         ):
             return replace(free, reason="automatic")  # a ridge would only hide the failure
     else:

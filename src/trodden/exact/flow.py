@@ -52,6 +52,10 @@ class Flow(ABC):
         q += rewards
         return q
 
+    def _taken(self, visits: Floats, layer: int) -> Floats:
+        """Visits to states, shared out among their rows."""
+        return (self.segments.spread(visits).T * self.probabilities[layer]).T
+
     def _policy(self, layer: int) -> Sparse:
         return self.segments.weighted(self.probabilities[layer])
 
@@ -65,25 +69,23 @@ class StationaryFlow(Flow):
         return self.systems.build(self.probabilities[0], self.moves(0))
 
     @cached_property
-    def _operators(self) -> tuple[Sparse, Sparse, Sparse]:
-        policy = self._policy(0)
-        return policy, policy.T, self.moves(0).T
+    def _arrivals(self) -> Sparse:
+        return self.moves(0).T
 
     def following(self, layer: int) -> int:
         return 0
 
     def values(self, rewards: Floats, tolerance: float, watch: Watcher | None = None) -> Floats:
-        return self.system.solve(self._operators[0] @ rewards, tolerance)[None]
+        return self.system.solve(self._policy(0) @ rewards, tolerance)[None]
 
     def visits(
         self, sources: Floats | None, pushes: Floats | None, tolerance: float
     ) -> tuple[Floats, Floats]:
-        _, choose, arrive = self._operators
-        entering = 0 if pushes is None else arrive @ pushes[0]
+        entering = 0 if pushes is None else self._arrivals @ pushes[0]
         if sources is not None:
             entering = entering + sources[0]
         states = self.system.solve(np.asarray(entering), tolerance, transpose=True)
-        rows = choose @ states
+        rows = self._taken(states, 0)
         if pushes is not None:
             rows += pushes[0]
         return states[None], rows
@@ -114,7 +116,7 @@ class SteppedFlow(Flow):
             states += sources
         total, moves = np.zeros((rows, *directions)), None
         for layer in range(layers):
-            taken = (self.segments.spread(states[layer]).T * self.probabilities[layer]).T
+            taken = self._taken(states[layer], layer)
             if pushes is not None:
                 taken += pushes[layer]
             total += taken

@@ -75,24 +75,35 @@ class Identification:
         return self._split[1]
 
     @cached_property
-    def _information(self) -> tuple[Floats, Floats, float]:
-        """On the learnable features: the information, the reach, and a ratio that counts as 0."""
+    def _information(self) -> Floats:
+        """On the learnable features."""
         point, kept = self.point, np.ix_(self._split[0], self._split[0])
-        sensitivity, unit = point.sensitivity, point.evidence.unit
+        sensitivity = point.sensitivity
         # A sparsemax fit stops right at the edge where an action's probability reaches 0.
         w = sensitivity.choice_curvature * (point.plan.probabilities > 1e-7)
         information = sensitivity.matrix(point.evidence.visits, w)
         if point.ridge.strength:
             information += point.ridge.times(np.eye(len(information)))
-        return information[kept] / unit, self._reach[kept], max(1e-6, 1e3 * point.rounding / unit)
+        return information[kept]
+
+    @property
+    def _limit(self) -> float:
+        """The information, in decisions per unit of reach, that counts as none."""
+        return max(1e-6, 1e3 * self.point.rounding / self.point.evidence.unit)
 
     @cached_property
     def is_well_informed(self) -> bool:
         """A quick proof that nothing is unbounded."""
         if not len(self._split[0]):
             return True
-        information, reach, limit = self._information
-        return bool(linalg.lapack.dpotrf(information - limit * reach)[1] == 0)
+        point, kept = self.point, np.ix_(self._split[0], self._split[0])
+        smooth = (
+            point.problem.planner.entropy.is_likelihood and point.plan.flow is point.plan.response
+        )
+        # For a likelihood the Hessian, which is at hand, will do as well.
+        matrix = point.hessian[kept] if smooth and point.problem.is_dense else self._information
+        excess = matrix / point.evidence.unit - self._limit * self._reach[kept]
+        return bool(linalg.lapack.dpotrf(excess)[1] == 0)
 
     @cached_property
     def unbounded(self) -> Floats:
@@ -101,8 +112,11 @@ class Identification:
         none = np.zeros((point.problem.size, 0))
         if not self.is_complete or self.is_well_informed:
             return none
-        information, reach, limit = self._information
-        candidates = linalg.eigh(information, reach, subset_by_value=(-np.inf, limit))[1]
+        information, reach = (
+            self._information / point.evidence.unit,
+            self._reach[np.ix_(kept, kept)],
+        )
+        candidates = linalg.eigh(information, reach, subset_by_value=(-np.inf, self._limit))[1]
         directions = np.zeros((len(none), candidates.shape[1]))
         directions[kept] = candidates
         directions -= self.unlearnable @ (self.unlearnable.T @ directions)

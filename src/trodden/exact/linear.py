@@ -6,16 +6,18 @@ in completely, so those use BiCGSTAB with Gauss-Seidel sweeps as the preconditio
 
 from collections.abc import Callable
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 from scipy.sparse import linalg
 
-from trodden._core.arrays import Floats, Sparse, offsets_of
+from trodden._core.arrays import Floats, Sparse, offsets_of, totals_by
 from trodden._core.parallel import thread_map
 from trodden.data.segments import Segments
 
+_TINY = 128  # states; so few that sparse bookkeeping would cost more than dense arithmetic
 _ALWAYS_FACTORISE = 400  # states
 _USUAL_ITERATIONS = 40
 _MOST_ITERATIONS = 2000
@@ -23,6 +25,11 @@ _MOST_ITERATIONS = 2000
 
 class SingularError(ArithmeticError):
     """Under this policy some episodes never end, and nothing discounts them."""
+
+
+class System(Protocol):
+    def solve(self, b: Floats, tolerance: float, *, transpose: bool = False) -> Floats:
+        """For one right-hand side, or one per column. `tolerance` bounds the relative residual."""
 
 
 class Systems:
@@ -33,7 +40,9 @@ class Systems:
         sources = np.repeat(segments.owners, np.diff(transitions.indptr))
         keys = np.concatenate([np.arange(size) * (size + 1), sources * size + transitions.indices])
         distinct, places = np.unique(keys, return_inverse=True)
-        self._diagonal, self._places = np.split(places.astype(np.int32), [size])
+        self._diagonal, self._places = np.split(places, [size])
+        self._move_counts = np.diff(transitions.indptr)
+        self._dense_places = distinct if size <= _TINY else None
         self._layout = (
             (distinct % size).astype(np.int32),
             offsets_of(np.bincount(distinct // size)).astype(np.int32),
@@ -56,25 +65,41 @@ class Systems:
         budget = int(min(factorising / iterating / 4, _MOST_ITERATIONS))
         return budget if budget >= _USUAL_ITERATIONS else 0
 
-    def build(self, probabilities: Floats, moves: Sparse) -> "System":
+    def build(self, probabilities: Floats, moves: Sparse) -> System:
         """`moves` is the discounted transitions, or any matrix with the same pattern."""
-        shape = (len(self._layout[0]), len(probabilities))
-        entries = sparse.csc_array((moves.data, self._places, moves.indptr), shape) @ -probabilities
+        flows = np.repeat(-probabilities, self._move_counts)
+        flows *= moves.data
+        entries = totals_by(self._places, flows, len(self._layout[0]))
         entries[self._diagonal] += 1
+        if self._dense_places is not None:
+            dense = np.zeros(self._shape)
+            dense.flat[self._dense_places] = entries
+            return _DenseSystem(dense)
         matrix = sparse.csr_array((entries, *self._layout), self._shape)
         if np.count_nonzero(entries) < 0.8 * len(entries):  # as under a sparse policy
             matrix = matrix.copy()
             matrix.eliminate_zeros()
-        return System(matrix, self)
+        return _SparseSystem(matrix, self)
 
 
-class System:
+class _DenseSystem:
+    def __init__(self, matrix: Floats) -> None:
+        *self._factors, singular = lapack.dgetrf(matrix.T, overwrite_a=True)
+        if singular:
+            raise SingularError
+
+    def solve(self, b: Floats, tolerance: float, *, transpose: bool = False) -> Floats:
+        lu, pivots = self._factors
+        # SciPy changes the pivots in place during the call, so threads must not share them.
+        return lapack.dgetrs(lu, pivots.copy(), b, trans=not transpose)[0]
+
+
+class _SparseSystem:
     def __init__(self, matrix: Sparse, family: Systems) -> None:
         self._matrix, self._family = matrix, family
         self._iterators: dict[bool, Callable[..., Floats | None]] = {}
 
     def solve(self, b: Floats, tolerance: float, *, transpose: bool = False) -> Floats:
-        """For one right-hand side, or one per column. `tolerance` bounds the relative residual."""
         if budget := self._family.iteration_budget:
             if transpose not in self._iterators:
                 matrix = self._matrix.T.tocsr() if transpose else self._matrix

@@ -46,6 +46,7 @@ class Driver(Protocol):
 def minimise(point: Point, *, iterations: int, precision: float = 0.0) -> Solution:
     """Stops once a step promises less than `precision`, or than the loss's rounding."""
     radius, promise, history = _FIRST_RADIUS, np.inf, []
+    secant = None
     with task("Fitting") as advance:
         for _ in range(iterations):
             slope = float(np.linalg.norm(point.gradient))
@@ -55,7 +56,7 @@ def minimise(point: Point, *, iterations: int, precision: float = 0.0) -> Soluti
                 return Solution(point, Stop.CONVERGED, history)
             # Far from the optimum the Fisher information, which is never indefinite, is the
             # better guide. Near it the Hessian converges faster.
-            solve = step_solver(point, promise < _NEAR * point.evidence.visits.sum())
+            solve = step_solver(point, promise < _NEAR * point.evidence.visits.sum(), secant)
             # This damping keeps a step within the radius, and fades as the gradient does.
             step = solve(slope / radius)
             promise, enough = -float(point.gradient @ step), max(point.rounding, precision)
@@ -73,7 +74,7 @@ def minimise(point: Point, *, iterations: int, precision: float = 0.0) -> Soluti
                 radius = min(radius * (10 if gain > 0.4 else 2 if gain > 0.2 else 0.5), 1e9)
             else:
                 radius = min(radius, float(np.linalg.norm(step))) * max(2 * share, 0.1)
-            point = trial
+            point, secant = trial, (share * step, trial.gradient - point.gradient)
             if np.abs(point.weights).max() > _LARGEST_WEIGHT:
                 return Solution(point, Stop.UNBOUNDED, history)
     return Solution(point, Stop.OUT_OF_STEPS, history)
@@ -114,18 +115,19 @@ def _line_search(
 def _into_the_bend(
     point: Point, step: Floats, trial: Point, share: float, too_far: float
 ) -> tuple[Point, float]:
-    """Bisect until the slope eases (Wolfe's condition).
+    """Bisect until the slope is halved (Wolfe's strong condition).
 
     Near discount 1 a sparsemax loss has very narrow valleys. Stopping short of one would leave the
     next step as blind to it as this one was.
     """
-    slope = point.gradient @ step
+    steepest, short, best = abs(point.gradient @ step), 0.0, (trial, share)
     for _ in range(_MOST_BISECTIONS):
-        if trial.gradient @ step > 0.9 * slope:
+        slope = trial.gradient @ step
+        if trial is best[0] and abs(slope) < 0.5 * steepest:
             break
-        middle = (share + too_far) / 2
-        if (further := trial.moved((middle - share) * step)).loss < trial.loss:
-            trial, share = further, middle
-        else:
-            too_far = middle
-    return trial, share
+        short, too_far = (share, too_far) if slope < 0 else (short, share)
+        middle = (short + too_far) / 2
+        trial, share = trial.moved((middle - share) * step), middle
+        if trial.loss <= best[0].loss:
+            best = trial, share
+    return best

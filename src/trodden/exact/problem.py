@@ -31,6 +31,7 @@ class Problem:
         centres, self.scales = centres_and_scales(features, taken)
         longest = max(self.mdp.dynamics.rows, planner.layers * len(self.segments))
         self.jacobian_fits = longest * self.size <= MOST_DENSE_ENTRIES
+        self.is_small = planner.layers * self.mdp.dynamics.rows * self.size <= 1_000_000
         self.is_dense = self.size <= FEW_FEATURES and self.jacobian_fits
         # Where no episode ends, a constant changes no choice, and would only cost digits.
         self._shift = (

@@ -67,9 +67,9 @@ class Sensitivity:
                     block += problem.features[rows]
                 else:
                     block = slopes[rows]
-                _centre(block, w[layer, rows], segments)
+                spare = _centre(block, w[layer, rows], segments)
                 scale = segments.spread(masses[layer, states]) * w[layer, rows]
-                total[...] += block.T @ (scale[:, None] * block)
+                total[...] += block.T @ np.multiply(block, scale[:, None], out=spare)
 
         if self._jacobian is None:
             self._solve_jacobian(add)
@@ -129,19 +129,24 @@ class Sensitivity:
     def gaps(self, cells: Ints) -> Floats:
         """d (V - q) / d weights at some sorted places in an array of layers x rows."""
         layers, rows = np.divmod(cells, self.problem.mdp.dynamics.rows)
-        gaps = self.jacobian[layers, self.problem.segments.owners[rows]]
-        gaps -= _dense(self.problem.features[rows])
+        gaps = np.empty((len(cells), self.problem.size))
         response, bounds = self.plan.response, np.searchsorted(layers, range(layers[-1] + 2))
         for layer, (start, stop) in enumerate(pairwise(bounds)):
-            moves = response.moves(layer)[rows[start:stop]]
-            gaps[start:stop] -= moves @ self.jacobian[response.following(layer)]
+            own = rows[start:stop]
+            slopes = response.moves(layer)[own] @ self.jacobian[response.following(layer)]
+            slopes += _dense(self.problem.features[own])
+            values = self.jacobian[layer].take(self.problem.segments.owners[own], axis=0)
+            np.subtract(values, slopes, out=gaps[start:stop])
         return gaps
 
 
-def _centre(array: Floats, w: Floats, segments: Segments) -> None:
+def _centre(array: Floats, w: Floats, segments: Segments) -> Floats:
+    """Takes each state's mean under w off its rows, in place, and returns what it took off."""
     totals = segments.sum(w)
     shares = w / segments.spread(np.where(totals > 0, totals, 1))
-    array -= segments.spread(segments.weighted(shares) @ array)
+    means = segments.spread(segments.weighted(shares) @ array)
+    array -= means
+    return means
 
 
 def _dense(matrix: Sparse) -> Floats:

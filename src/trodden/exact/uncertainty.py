@@ -50,7 +50,7 @@ def flat_nearby(point: Point, covariance: Floats, eligible: Bools) -> Bools:
     problems have so many kinks that no single one matters.
     """
     flat, problem = np.zeros_like(eligible), point.problem
-    if problem.planner.entropy.is_likelihood or point.plan.probabilities.size * problem.size > 1e6:
+    if problem.planner.entropy.is_likelihood or not problem.is_small:
         return flat
     for place in np.flatnonzero(eligible & (covariance.diagonal() > 0)):
         step = 2 * covariance[place] / np.sqrt(covariance[place, place])
