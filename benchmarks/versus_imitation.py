@@ -2,12 +2,13 @@
 
 Both get the demonstrator's exact occupancy, so both have the true weights as their answer, and
 both start from 0. The peer is timed until every weight is within 0.001 (and, on the way, 0.02) of
-the true one; trodden runs to convergence, with standard errors. Each learning rate is cut off once
+the true one; trodden runs to convergence. Each learning rate is cut off once
 it has lost to an earlier one.
 """
 
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -57,10 +58,16 @@ def compare(size, record, folder):
         iterations = min(iterations, result["iterations"])
         for tolerance, reached in result["reached"].items():
             best[tolerance] = min(best.get(tolerance, np.inf), reached["seconds"])
-    runs = [timed(lambda: trodden.CausalIRL().fit(demos, mdp)) for _ in range(5)]
-    ours, error = spread([seconds for seconds, _ in runs]), np.abs(runs[0][1].theta - truth).max()
-    record(size=size, side="trodden", first=runs[0][0], seconds=ours, error=error)
-    record(size=size, times_faster={key: peer / ours["median"] for key, peer in best.items()})
+    for errors in ("cluster", "none"):  # the default, and the same work as the peer
+        runs = [timed(partial(trodden.CausalIRL(errors=errors).fit, demos, mdp)) for _ in range(5)]
+        ours, error = (
+            spread([seconds for seconds, _ in runs]),
+            np.abs(runs[0][1].theta - truth).max(),
+        )
+        ratios = {tolerance: peer / ours["median"] for tolerance, peer in best.items()}
+        record(
+            size=size, side="trodden", errors=errors, seconds=ours, error=error, times_faster=ratios
+        )
 
 
 if __name__ == "__main__":

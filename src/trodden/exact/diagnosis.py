@@ -12,7 +12,7 @@ from trodden.data.demonstrations import Demonstrations, Ending
 from trodden.data.labels import MISSING
 from trodden.exact.diagnostics import Diagnostics
 from trodden.exact.estimation import Estimate
-from trodden.exact.identification import MOST_FEATURES, involved, mixture
+from trodden.exact.identification import MOST_FEATURES, involved, leading, mixture
 from trodden.exact.newton import Driver, Stop
 from trodden.exact.problem import FEW_FEATURES
 from trodden.exact.scores import score
@@ -69,7 +69,7 @@ def diagnose(
         ridge=float(ridge.strength),
         ridge_reason=found.reason,
         penalised=tuple(names[penalised]),
-        unbounded=tuple(names[unbounded]),
+        unbounded=() if found.unbounded is None else leading(names, found.unbounded),
         unlearnable=unlearnable,
         unlearnable_direction=mixture(flat) * units,
         notes=tuple(notes),

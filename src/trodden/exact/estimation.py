@@ -64,13 +64,15 @@ def _agree(old: Estimate, new: Estimate) -> bool:
 
 def _better(old: Estimate, new: Estimate) -> Estimate:
     """The new one wins by a clearly better fit, or by converging where the old did not."""
-    point = old.solution.point
-    gain = (point.data_loss - new.solution.point.data_loss) / point.evidence.unit
-    if old.converged == new.converged:
-        return new if gain > point.problem.size else old
-    if new.converged:
-        return new if gain > -point.problem.size else old
-    return new if gain > point.problem.size and new.solution.stop is not Stop.UNBOUNDED else old
+    a, b = old.solution.point, new.solution.point
+    if a.ridge.strength == b.ridge.strength:
+        gain, margin = a.loss - b.loss, 0.01
+    else:  # a weaker ridge alone is worth up to about one unit of loss per weight
+        gain, margin = a.data_loss - b.data_loss, a.problem.size
+    if new.converged and not old.converged:
+        margin = -a.problem.size
+    better = gain > margin * a.evidence.unit and new.solution.stop is not Stop.UNBOUNDED
+    return new if better else old
 
 
 def _fixed(start: Point, ridge: float, drive: Driver) -> Estimate:

@@ -6,8 +6,10 @@ state. It is *unbounded* if it does, but only for actions that the fit has alrea
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import linalg, sparse
 
 from trodden._core.arrays import Bools, Floats, Ints
@@ -33,7 +35,7 @@ class Unlearnable:
     """Some directions of the weights that no recorded decision depends on."""
 
     kind: str  # a key of CAUSES
-    features: tuple[str, ...]  # those that the directions involve
+    features: tuple[str, ...]  # those that the directions involve, the most involved first
     directions: int
 
     def __str__(self) -> str:
@@ -140,7 +142,7 @@ class Identification:
         def report(kind: str, basis: Floats, mask: Bools | None = None) -> None:
             own = basis if mask is None else basis * mask[:, None]
             if directions := round(float(np.sum(own**2))):
-                found.append(Unlearnable(kind, tuple(names[involved(own)]), directions))
+                found.append(Unlearnable(kind, leading(names, own), directions))
 
         gram = rest.T @ ((used.T @ used) @ rest)
         sizes, axes = np.linalg.eigh(gram)
@@ -165,6 +167,12 @@ class Identification:
 def involved(basis: Floats) -> Bools:
     """The features that take part in any of some orthonormal directions."""
     return np.linalg.norm(basis, axis=1) > _INVOLVED
+
+
+def leading(names: NDArray[Any], basis: Floats) -> tuple[str, ...]:
+    """The names of the features involved, those with the largest part first."""
+    order = np.argsort(-np.linalg.norm(basis, axis=1).round(3), kind="stable")
+    return tuple(names[order[involved(basis)[order]]])
 
 
 def mixture(basis: Floats) -> Floats:
