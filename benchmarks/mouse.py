@@ -12,7 +12,7 @@ import trodden
 from common import DATA, recorder
 
 SIZES = (50, 100, 200, 500, 2000, 10_000, 80_000)
-SEEDS = range(1000, 1100)
+SEEDS = range(2000, 2100)
 
 
 def brier(moves, pseudo_counts, test):

@@ -105,7 +105,7 @@ def plot(results, path):
                 )
                 ax.grid(visible=True, alpha=0.3)
         sizes = FAMILIES[family][2]
-        axes[1].set_xticks(sizes, [f"{size:,}" for size in sizes], fontsize=8)
+        axes[1].set_xticks(sizes, [f"{size:,}" for size in sizes], fontsize=8, rotation=30)
         axes[1].set_yticks([0.2, 0.5, 1, 2, 4], ["0.2", "0.5", "1", "2", "4"])
         axes[1].minorticks_off()
         axes[0].set_title(title, fontsize=10)

@@ -33,6 +33,12 @@ def walks(data):
     return trodden.Demonstrations.read(data / "mouse_labyrinth/walks.csv")
 
 
+@pytest.fixture(scope="module")
+def true_moves(data):
+    moves = pd.read_csv(data / "mouse_labyrinth/transitions.csv")
+    return moves.query("state != next_state or (state == 0 and action == 3)")
+
+
 @pytest.mark.parametrize("discount", [0.9, 0.95, 0.99])
 @pytest.mark.parametrize(
     ("method", "loss"), [(trodden.CausalIRL, 1.30608), (trodden.SparseIRL, 0.35522)]
@@ -53,12 +59,16 @@ def test_mouse_labyrinth(data, walks, discount, method, loss):
 
 
 @pytest.mark.parametrize("method", [trodden.CausalIRL, trodden.SparseIRL])
-def test_fifty_mouse_decisions_are_no_worse_than_chance(data, walks, method):
-    moves = pd.read_csv(data / "mouse_labyrinth/transitions.csv")
-    moves = moves.query("state != next_state or (state == 0 and action == 3)")
-    maze, rows = trodden.MDP.read(moves), pd.DataFrame(walks.to_dict())
+def test_fifty_mouse_decisions_are_no_worse_than_chance(walks, true_moves, method):
+    maze, rows = trodden.MDP.read(true_moves), pd.DataFrame(walks.to_dict())
     held_out = walks.take(slice(120, None))
-    options = moves.groupby("state").size()[held_out.to_dict()["state"]]
+    options = true_moves.groupby("state").size()[held_out.to_dict()["state"]]
     fits = [method().fit(rows[rows.episode == window][:50], maze) for window in range(1, 120, 10)]
     assert all(fit.converged for fit in fits)
     assert np.mean([fit.score(held_out)["brier"] for fit in fits]) <= np.mean((1 - 1 / options) / 2)
+
+
+def test_a_walk_that_stays_in_one_corner_is_not_trusted(walks, true_moves):
+    window = np.random.default_rng(1083).permutation(238)[0]  # 7 states in 100 steps
+    fit = trodden.SparseIRL().fit(pd.DataFrame(walks.take([window]).to_dict())[:100], true_moves)
+    assert fit.score(walks)["brier"] < 0.281  # chance scores 0.280

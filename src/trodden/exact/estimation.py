@@ -27,6 +27,7 @@ class Estimate:
     identification: Identification
     reason: str = ""  # why the ridge is what it is
     unbounded: np.ndarray | None = None  # directions that had no best value without a penalty
+    held_out_score: float | None = None  # if it was cross-validated
 
     @property
     def converged(self) -> bool:
@@ -65,7 +66,9 @@ def _agree(old: Estimate, new: Estimate) -> bool:
 def _better(old: Estimate, new: Estimate) -> Estimate:
     """The new one wins by a clearly better fit, or by converging where the old did not."""
     a, b = old.solution.point, new.solution.point
-    if a.ridge.strength == b.ridge.strength:
+    if old.held_out_score is not None and new.held_out_score is not None:
+        gain, margin = (old.held_out_score - new.held_out_score) * a.evidence.unit, 1.0
+    elif a.ridge.strength == b.ridge.strength:
         gain, margin = a.loss - b.loss, 0.01
     else:  # a weaker ridge alone is worth up to about one unit of loss per weight
         gain, margin = a.data_loss - b.data_loss, a.problem.size
@@ -113,7 +116,7 @@ def _automatic(origin: Point, start: Point, drive: Driver) -> Estimate:
         cause += f" in {_PATIENCE} iterations"
     centred = towards_chance(origin, drive)
     start = centred if start is origin else replace(start, ridge=centred.ridge)
-    found = _solve(cross_validate(start, drive), drive)
+    found = _validated(start, drive)
     return replace(found, reason=f"by cross-validation, because {cause}", unbounded=unbounded)
 
 
@@ -123,11 +126,16 @@ def _held_back(start: Point, free: Identification, drive: Driver) -> Estimate | 
     basis = np.hstack([free.unbounded, free.unlearnable])
     if basis.shape[1] == start.problem.size:
         return None
-    found = _solve(cross_validate(replace(start, ridge=Ridge(basis=basis)), drive), drive)
+    found = _validated(replace(start, ridge=Ridge(basis=basis)), drive)
     if not found.converged or found.identification.unbounded.size:
         return None
     reason = "by cross-validation, on the unbounded directions alone"
     return replace(found, reason=reason, unbounded=free.unbounded)
+
+
+def _validated(start: Point, drive: Driver) -> Estimate:
+    near, score = cross_validate(start, drive)
+    return replace(_solve(near, drive), held_out_score=score)
 
 
 def _run(start: Point, drive: Driver) -> Estimate:

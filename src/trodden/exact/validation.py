@@ -60,8 +60,8 @@ class _Trial:
     fits: list[Point]  # one per fold
 
 
-def cross_validate(start: Point, drive: Driver) -> Point:
-    """A point near the optimum, with its ridge at the strength that predicts best.
+def cross_validate(start: Point, drive: Driver) -> tuple[Point, float]:
+    """A point near the optimum with its ridge at the strength that predicts best, and that score.
 
     The search walks in half decades, each fit starting from its neighbour's.
     """
@@ -69,22 +69,26 @@ def cross_validate(start: Point, drive: Driver) -> Point:
     folds = _folds(evidence.decisions)
     held_out = [folds == fold for fold in np.unique(folds)]
     if len(held_out) < 2:
-        return replace(start, ridge=replace(start.ridge, strength=unit))
+        return replace(start, ridge=replace(start.ridge, strength=unit)), 0.0
     unseen = _unseen_decisions(start)
+    unfitted = [replace(start, evidence=evidence.reweighted(~rows)) for rows in held_out]
+
+    def score(fits: list[Point]) -> float:
+        total = 0.0
+        for fit, rows in zip(fits, held_out, strict=True):
+            scores = brier_scores(fit.plan, start.problem.segments)
+            total += float(evidence.weights[rows] @ scores.ravel()[evidence.cells[rows]]) / unit
+            total += float(np.vdot(unseen, scores)) / len(held_out)
+        return total
 
     def trial(level: int, points: list[Point]) -> _Trial:
-        ridge, total, fits = replace(start.ridge, strength=unit * 10 ** (level / 2)), 0.0, []
-        for point, rows in zip(points, held_out, strict=True):
-            fits.append(drive(replace(point, ridge=ridge), precision=1e-2 * unit).point)
-            scores = brier_scores(fits[-1].plan, start.problem.segments)
-            total += evidence.weights[rows] @ scores.ravel()[evidence.cells[rows]] / unit
-            total += np.vdot(unseen, scores) / len(held_out)
+        ridge = replace(start.ridge, strength=unit * 10 ** (level / 2))
+        fits = [drive(replace(point, ridge=ridge), precision=1e-2 * unit).point for point in points]
         advance(f"tried {ridge.strength:.3g}")
-        return _Trial(level, total, fits)
+        return _Trial(level, score(fits), fits)
 
-    with task("Choosing the ridge") as advance:
-        first = _first_level(start)
-        best = trial(first, [replace(start, evidence=evidence.reweighted(~r)) for r in held_out])
+    def walk(first: int) -> _Trial:
+        best = trial(first, unfitted)
         # A stronger ridge is the safer one, so it is tried first and wins on a smaller gain.
         for direction, least_gain in ((1, _WORTHWHILE / 20), (-1, _WORTHWHILE)):
             while _WEAKEST < best.level < _STRONGEST and (best.level - first) * direction >= 0:
@@ -92,20 +96,29 @@ def cross_validate(start: Point, drive: Driver) -> Point:
                 if best.score - candidate.score < least_gain:
                     break
                 best = candidate
-    return replace(best.fits[0], evidence=evidence)
+        return best
+
+    with task("Choosing the ridge") as advance:
+        typical, strong = _first_levels(start)
+        best = walk(typical)
+        # The score can have a false trough. Doing worse than with no fit at all gives it away.
+        if best.score > score(unfitted) + _WORTHWHILE:
+            best = min(best, walk(strong), key=lambda found: found.score)
+    return replace(best.fits[0], evidence=evidence), best.score
 
 
-def _first_level(start: Point) -> int:
-    """A tenth of the data's own information about a typical weight, and at least 1."""
+def _first_levels(start: Point) -> tuple[int, int]:
+    """A tenth of the data's information about a typical weight, and the most about any."""
     if start.ridge.basis is not None:
-        return 0
+        return 0, 0
     sensitivity, evidence = start.sensitivity, start.evidence
     if start.problem.is_dense:
         information = start.information.diagonal()
     else:
         information = sensitivity.diagonal(evidence.visits, sensitivity.choice_curvature)
-    typical = float(np.quantile(information, 0.5, method="lower")) / evidence.unit
-    return min(round(2 * np.log10(max(typical / 10, 1))), _STRONGEST - 1)
+    strengths = np.quantile(information, [0.5, 1], method="lower") * [0.1, 1] / evidence.unit
+    typical, strong = np.minimum(2 * np.log10(np.maximum(strengths, 1)), _STRONGEST - 1)
+    return round(typical), round(strong)
 
 
 def _unseen_decisions(start: Point) -> Floats:
