@@ -98,6 +98,7 @@ def test_a_fit_that_did_not_converge_exits_with_3_and_is_still_saved(cli):
         ("evaluate true.trodden", "give demonstrations"),
         ("evaluate true.trodden --env FrozenLake-v1", "state 'home' is not in"),
         ("demo maze", "one of grid"),
+        ("demo -o .", "already holds features.csv, demos.csv"),
     ],
 )
 def test_bad_input_gets_one_message_and_status_2(cli, command, message):
@@ -124,6 +125,7 @@ def test_a_horizon_adds_a_step_column(cli):
 
 
 def test_demo(cli, tmp_path):
+    assert "Open out" in cli("demo -o out --seed 1").out
     scores = cli("demo -o out --json").json["scores"]
     assert scores["causal"]["reward_correlation"] > 0.95
     assert scores["sparse"]["ruled_out"] > 0 == scores["causal"]["ruled_out"]

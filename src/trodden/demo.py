@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from trodden._core.errors import check_choice
-from trodden._core.files import PathLike
+from trodden._core.errors import InputError, check_choice, listing
+from trodden._core.files import PathLike, replacing
 from trodden._core.progress import task
 from trodden.data.mdp import MDP
 from trodden.data.writing import write_table
@@ -17,6 +17,16 @@ from trodden.report.page import Panel, Section, write_page
 from trodden.tasks import GridWorld
 
 NAMES = ("grid",)
+_MARKER = ".trodden-demo"
+_FILES = (
+    "transitions.csv",
+    "features.csv",
+    "demos.csv",
+    "held_out.csv",
+    "causal.trodden",
+    "sparse.trodden",
+    "report.html",
+)
 _EPISODES, _LENGTH, _DISCOUNT = 300, 20, 0.9
 
 
@@ -41,6 +51,7 @@ def run_demo(name: str, folder: PathLike, *, seed: int = 0) -> Demo:
     """Writes the task's inputs, the fitted models and report.html into a folder."""
     check_choice("the demo's name", name, NAMES)
     folder, grid = Path(folder), GridWorld()
+    _claim(folder)
     write_table(folder / "transitions.csv", grid.transitions())
     write_table(folder / "features.csv", grid.features())
     mdp = MDP.read(folder / "transitions.csv", folder / "features.csv", discount=_DISCOUNT)
@@ -59,6 +70,17 @@ def run_demo(name: str, folder: PathLike, *, seed: int = 0) -> Demo:
     with task("Drawing"):
         write_page(demo.page, "Learning a grid world's reward", _sections(demo, grid, models))
     return demo
+
+
+def _claim(folder: Path) -> None:
+    """Users' files have the same names as the demo's, so only an earlier demo's are replaced."""
+    if not (folder / _MARKER).exists():
+        if taken := [name for name in _FILES if (folder / name).exists()]:
+            raise InputError(
+                f"{folder} already holds {listing(taken)}; choose another folder with -o"
+            )
+        with replacing(folder / _MARKER) as draft:
+            draft.write_text("Another demo may replace the files in this folder.\n")
 
 
 def _scores(fit: ExactFit, truth: ExactFit, held_out: Path) -> dict[str, float]:
