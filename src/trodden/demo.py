@@ -9,6 +9,7 @@ import numpy as np
 from trodden._core.errors import InputError, check_choice, listing
 from trodden._core.files import PathLike, replacing
 from trodden._core.progress import task
+from trodden.data.demonstrations import Demonstrations
 from trodden.data.mdp import MDP
 from trodden.data.writing import write_table
 from trodden.exact import CausalIRL, ExactFit, SparseIRL, plan
@@ -59,13 +60,14 @@ def run_demo(name: str, folder: PathLike, *, seed: int = 0) -> Demo:
     walks = truth.sample(2 * _EPISODES, length=_LENGTH, seed=seed)
     walks.take(slice(_EPISODES)).save(folder / "demos.csv")
     walks.take(slice(_EPISODES, None)).save(folder / "held_out.csv")
+    demos, held_out = (Demonstrations.read(folder / name) for name in ("demos.csv", "held_out.csv"))
     models = {"demonstrator": truth}
     for label, method in (("causal", CausalIRL()), ("sparse", SparseIRL())):
-        models[label] = method.fit(folder / "demos.csv", mdp)
+        models[label] = method.fit(demos, mdp)
         models[label].save(folder / f"{label}.trodden")
     demo = Demo(
         folder / "report.html",
-        {label: _scores(fit, truth, folder / "held_out.csv") for label, fit in models.items()},
+        {label: _scores(fit, truth, held_out) for label, fit in models.items()},
     )
     with task("Drawing"):
         write_page(demo.page, "Learning a grid world's reward", _sections(demo, grid, models))
@@ -83,7 +85,7 @@ def _claim(folder: Path) -> None:
             draft.write_text("Another demo may replace the files in this folder.\n")
 
 
-def _scores(fit: ExactFit, truth: ExactFit, held_out: Path) -> dict[str, float]:
+def _scores(fit: ExactFit, truth: ExactFit, held_out: Demonstrations) -> dict[str, float]:
     rewards = [[model.reward(state) for state in model.mdp.states] for model in (fit, truth)]
     return {
         "reward_correlation": float(np.asarray(np.corrcoef(rewards))[0, 1]),

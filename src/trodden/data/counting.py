@@ -31,7 +31,7 @@ def count_dynamics(demos: Demonstrations, features: Any, terminal: StateNames) -
     if len(ends):
         states = states.union(Labels.of([END]))
     sources, chosen = demos.states.recoded(states), demos.actions.recoded(actions)
-    targets = np.where(demos.continues, np.roll(sources, -1), MISSING)
+    targets = demos.successors(sources)
     targets[ends] = states.code(END)
     moves = np.flatnonzero((targets != MISSING) & (demos.weights > 0))
     shape = (len(states), len(actions))

@@ -1,6 +1,7 @@
 """Demonstrations checked against an MDP and reduced to the decisions in them."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -31,6 +32,20 @@ class Decisions(ReadOnlyArrays):
     def __len__(self) -> int:
         return len(self.rows)
 
+    @cached_property
+    def cluster_count(self) -> int:
+        return int(self.clusters.max()) + 1
+
+    @cached_property
+    def episode_lengths(self) -> Ints:
+        """The number of decisions in each episode that has any."""
+        lengths = np.bincount(self.episodes)
+        return lengths[lengths > 0]
+
+    def cells(self, rows: int) -> Ints:
+        """Each decision's place in an array of layers x `rows`."""
+        return self.layers * rows + self.rows
+
     @classmethod
     def alone(cls, layers: Ints, rows: Ints, weights: Floats) -> "Decisions":
         """Decisions that are each an episode of their own."""
@@ -47,7 +62,7 @@ def match(demos: Demonstrations, mdp: MDP) -> Decisions:
     """The decisions in the demonstrations. Anything impossible in the MDP is an error."""
     dynamics = mdp.dynamics
     states = dynamics.state_codes(demos.states, demos.origin)
-    successors = np.where(demos.continues, np.roll(states, -1), MISSING)
+    successors = demos.successors(states)
     rows = _rows(demos, dynamics, states, successors)
     _redirect_to_end(demos, dynamics, rows, successors)
     _check_moves(demos, dynamics, rows, successors)
@@ -135,8 +150,7 @@ def _outcomes(
     uncertain, last = (chances > 0) & (chances < 1 - 1e-12), demos.last_rows
     final = np.zeros(len(rows), dtype=bool)
     final[last] = (demos.endings == Ending.TERMINATED) & (chances[last] > 0)
-    has_gaps = np.count_nonzero(~demos.continues) > len(demos)
-    if has_gaps or uncertain[last[demos.endings == Ending.UNFLAGGED]].any():
+    if demos.gaps or uncertain[last[demos.endings == Ending.UNFLAGGED]].any():
         return np.where(uncertain, MISSING, successors), final & ~uncertain
     return successors, final
 

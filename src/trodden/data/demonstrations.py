@@ -96,6 +96,15 @@ class Demonstrations(ReadOnlyArrays):
         continues[self.last_rows] = False
         return continues
 
+    @property
+    def gaps(self) -> int:
+        """How often `step` jumps within an episode."""
+        return int(np.count_nonzero(~self.continues)) - len(self)
+
+    def successors(self, codes: Ints) -> Ints:
+        """Given a code per row, that of each row's successor, or MISSING."""
+        return np.where(self.continues, np.roll(codes, -1), MISSING)
+
     def totals(self) -> dict[str, Any]:
         """How many episodes, rows and decisions there are, and how the episodes end."""
         return {

@@ -48,7 +48,7 @@ def _warnings(demos: Demonstrations, report: dict[str, Any]) -> Iterator[str]:
         yield "there are no actions, so each must follow from the next state in the MDP"
     elif report["actions"] == 1:
         yield "only one action is ever taken"
-    if gaps := int(np.sum(~demos.continues)) - len(demos):
+    if gaps := demos.gaps:
         yield f"step has {counted(gaps, 'gap')}; a gap is never taken for a transition"
     if unweighted := int(np.sum(demos.weights == 0)):
         yield f"weight is 0, so the decision is left out, in {counted(unweighted, 'row')}"

@@ -13,7 +13,7 @@ from trodden.data.labels import MISSING
 from trodden.exact.diagnostics import Diagnostics
 from trodden.exact.estimation import Estimate
 from trodden.exact.identification import MOST_FEATURES, involved, leading, mixture
-from trodden.exact.newton import Driver, Stop
+from trodden.exact.newton import Driver
 from trodden.exact.problem import FEW_FEATURES
 from trodden.exact.scores import score
 from trodden.exact.uncertainty import (
@@ -61,10 +61,9 @@ def diagnose(
     units = alpha / problem.scales
     block = np.zeros((0, 0)) if matrix is None else matrix[np.ix_(kept, kept)]
     clustered = cluster and errors not in LIKELIHOOD_ERRORS
-    lengths = np.bincount(decisions.episodes)
     return Diagnostics(
-        episodes=int(np.count_nonzero(lengths)),
-        longest_episode=int(lengths.max()),
+        episodes=len(decisions.episode_lengths),
+        longest_episode=int(decisions.episode_lengths.max()),
         scores=score(point.plan, problem.planner.entropy, problem.segments, decisions),
         ridge=float(ridge.strength),
         ridge_reason=found.reason,
@@ -76,7 +75,7 @@ def diagnose(
         errors=description,
         with_errors=kept,
         covariance=block * np.outer(units[kept], units[kept]),
-        degrees_of_freedom=int(decisions.clusters.max()) if clustered else None,
+        degrees_of_freedom=decisions.cluster_count - 1 if clustered else None,
     )
 
 
@@ -84,7 +83,7 @@ def _notes(found: Estimate, demos: Demonstrations, with_errors: bool) -> Iterato
     """`with_errors` is for those that treat clusters as independent samples."""
     point = found.solution.point
     decisions = point.evidence.decisions
-    if with_errors and demos.cluster and decisions.clusters.max() + 1 < ENOUGH_EPISODES:
+    if with_errors and demos.cluster and decisions.cluster_count < ENOUGH_EPISODES:
         yield f"With fewer than {ENOUGH_EPISODES} clusters, the standard errors are rough."
     if with_errors and (decisions.weights != 1).any():
         yield (
@@ -111,10 +110,10 @@ def _errors(
 ) -> tuple[Floats | None, str]:
     """The covariance in standard units and how it was made, or None and why."""
     point, flat = found.solution.point, found.identification.unlearnable
-    problem, clusters = point.problem, point.evidence.decisions.clusters.max() + 1
+    problem, clusters = point.problem, point.evidence.decisions.cluster_count
     if kind == "none":
         return None, "none; --errors bootstrap gives some"
-    if found.solution.stop is not Stop.CONVERGED:
+    if not found.converged:
         return None, "none, as the fit did not converge"
     if involved(flat).all():
         return None, "none, as every weight is part of an unlearnable direction"

@@ -31,7 +31,7 @@ class Estimate:
 
     @property
     def converged(self) -> bool:
-        return self.solution.stop is Stop.CONVERGED
+        return self.solution.converged
 
 
 def estimate(
@@ -98,11 +98,11 @@ def _automatic(origin: Point, start: Point, drive: Driver) -> Estimate:
     elif problem.is_dense:
         free = _run(start, drive)
         stop = free.solution.stop
-        if stop is Stop.CONVERGED and free.identification.unbounded.size:
+        if free.converged and free.identification.unbounded.size:
             unbounded = free.identification.unbounded
             if found := _held_back(start, free.identification, drive):
                 return found
-        elif stop is Stop.CONVERGED:
+        elif free.converged:
             return replace(_shortest(free, drive), reason=_FINITE)
         elif stop is Stop.DIVERGING or (
             stop is not Stop.UNBOUNDED and not free.identification.unbounded.size
@@ -155,7 +155,7 @@ def _shortest(found: Estimate, drive: Driver) -> Estimate:
         solution, flat = found.solution, found.identification.unlearnable
         point = solution.point
         excess = flat @ (flat.T @ point.weights)
-        if solution.stop is not Stop.CONVERGED or _negligible(excess, point.weights):
+        if not solution.converged or _negligible(excess, point.weights):
             break
         try:
             shorter = drive(point.moved(-excess))
@@ -163,7 +163,7 @@ def _shortest(found: Estimate, drive: Driver) -> Estimate:
             break
         worse = shorter.point.loss > point.loss + 1e3 * point.rounding
         longer = np.linalg.norm(shorter.point.weights) > np.linalg.norm(point.weights)
-        if shorter.stop is not Stop.CONVERGED or worse or longer:
+        if not shorter.converged or worse or longer:
             break
         steps = shorter.history[1:]
         found = replace(found, solution=replace(shorter, history=solution.history + steps))

@@ -46,8 +46,7 @@ class Evidence:
 
     @cached_property
     def cells(self) -> Ints:
-        """Each decision's place in an array of layers x rows."""
-        return self.decisions.layers * self.planner.mdp.dynamics.rows + self.decisions.rows
+        return self.decisions.cells(self.planner.mdp.dynamics.rows)
 
     @cached_property
     def counts(self) -> Floats:

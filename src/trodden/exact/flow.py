@@ -121,7 +121,8 @@ class SteppedFlow(Flow):
                 taken += pushes[layer]
             total += taken
             if layer + 1 < layers:
-                if moves is not (moves := self.moves(layer)):
+                if self.moves(layer) is not moves:  # they differ only under optimistic planning
+                    moves = self.moves(layer)
                     arrive = moves.T
                 states[layer + 1] += arrive @ taken
         return states, total

@@ -23,7 +23,7 @@ from trodden.exact.estimation import estimate
 from trodden.exact.evidence import OBJECTIVES, Evidence
 from trodden.exact.fit import ExactFit
 from trodden.exact.matching import match_features
-from trodden.exact.newton import Driver, Stop, minimise
+from trodden.exact.newton import Driver, minimise
 from trodden.exact.planning import OptimisticPlanner, Planner
 from trodden.exact.policy import TabularPolicy
 from trodden.exact.problem import Problem
@@ -128,7 +128,7 @@ class ExactIRL(Planning):
             theta=theta,
             starts=Starts.recorded(demos, mdp),
             diagnostics=diagnostics,
-            converged=stop is Stop.CONVERGED,
+            converged=found.converged,
             message=stop.value,
             seed=int(seed),
             history={"loss": loss, "gradient_norm": gradient},

@@ -36,6 +36,10 @@ class Solution:
     stop: Stop
     history: list[tuple[float, float]] = field(default_factory=list)  # loss, gradient's length
 
+    @property
+    def converged(self) -> bool:
+        return self.stop is Stop.CONVERGED
+
 
 class Driver(Protocol):
     def __call__(

@@ -24,7 +24,6 @@ class Problem:
 
     def __init__(self, planner: Planner, taken: Ints) -> None:
         """`taken` is the rows of the recorded decisions."""
-        self.taken = taken
         self.planner, self.mdp, self.segments = planner, planner.mdp, planner.segments
         features = self.mdp.features
         self.size = len(features.names)

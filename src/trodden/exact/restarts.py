@@ -42,7 +42,7 @@ def short_sighted_start(origin: Point, discount: float, drive: Driver) -> Point:
     """The point at the weights that fit best under a smaller discount."""
     planner, evidence = origin.problem.planner, origin.evidence
     easier = type(planner)(replace(planner.mdp, discount=discount), planner.entropy)
-    problem = Problem(easier, origin.problem.taken)
+    problem = Problem(easier, evidence.decisions.rows)
     start = Point.start(
         problem, Evidence.of(easier, evidence.decisions, "decisions"), Ridge(0.1 * evidence.unit)
     )

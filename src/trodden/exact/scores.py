@@ -19,7 +19,7 @@ def score(
     plan: Plan, entropy: Entropy, segments: Segments, decisions: Decisions
 ) -> dict[str, float]:
     """The total log-likelihood, and weighted means per decision of the rest."""
-    cells = decisions.layers * plan.probabilities.shape[1] + decisions.rows
+    cells = decisions.cells(plan.probabilities.shape[1])
     counts = np.bincount(cells, decisions.weights, plan.probabilities.size)
     seen = np.flatnonzero(counts)
 

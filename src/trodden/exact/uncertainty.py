@@ -9,7 +9,7 @@ from scipy import linalg, sparse
 from trodden._core.arrays import Bools, Floats, Ints
 from trodden._core.errors import DivergenceError, InputError
 from trodden._core.progress import task
-from trodden.exact.newton import Driver, Stop
+from trodden.exact.newton import Driver
 from trodden.exact.objective import Point
 from trodden.exact.problem import BLOCK
 
@@ -31,13 +31,13 @@ def covariance(point: Point, kind: str, unlearnable: Floats) -> Floats | None:
 def bootstrap(point: Point, drive: Driver, random: np.random.Generator) -> Floats | None:
     """Refits on resampled clusters, with the same penalty; None if over a tenth of them fail."""
     clusters = point.evidence.decisions.clusters
-    count, samples = clusters.max() + 1, []
+    count, samples = point.evidence.decisions.cluster_count, []
     with task("Bootstrap", RESAMPLES) as advance:
         for _ in range(RESAMPLES):
             draws = np.bincount(random.integers(count, size=count), minlength=count)
             resampled = replace(point, evidence=point.evidence.reweighted(draws[clusters]))
             solution = drive(resampled, precision=1e-6 * point.evidence.unit)
-            if solution.stop is Stop.CONVERGED:
+            if solution.converged:
                 samples.append(solution.point.weights)
             advance("")
     return np.atleast_2d(np.cov(samples, rowvar=False)) if len(samples) >= 0.9 * RESAMPLES else None
@@ -83,7 +83,7 @@ def _outer_products(point: Point, clusters: Ints | None) -> Floats:
         return gaps.T @ (evidence.counts.ravel()[seen, None] * gaps)
     kept = np.flatnonzero(evidence.weights)
     weights, places = evidence.weights[kept], (np.cumsum(seen) - 1)[evidence.cells[kept]]
-    count = clusters.max() + 1
+    count = evidence.decisions.cluster_count
     if count == len(clusters) and evidence.surprises is None:
         return gaps.T @ (np.bincount(places, weights**2, len(gaps))[:, None] * gaps)
     terms = [(sparse.csr_array((weights, (clusters[kept], places)), (count, len(gaps))), gaps)]

@@ -47,7 +47,7 @@ def _chance(point: Point) -> Floats:
 
 def _folds(decisions: Decisions) -> Ints:
     """Whole clusters where there are any, else runs of decisions, since neighbours are alike."""
-    clusters, follow_on = decisions.clusters.max() + 1, (np.diff(decisions.episodes) == 0).any()
+    clusters, follow_on = decisions.cluster_count, (np.diff(decisions.episodes) == 0).any()
     if follow_on and clusters in (1, len(decisions)):
         return np.arange(len(decisions)) * _FOLDS // len(decisions)
     return (decisions.clusters if clusters > 1 else np.arange(len(decisions))) % _FOLDS
@@ -131,7 +131,7 @@ def _unseen_decisions(start: Point) -> Floats:
     evidence, chance = start.evidence, _chance(start)
     unvisited = start.problem.segments.spread_layers(evidence.visits == 0)
     size, decisions = start.problem.size, evidence.decisions.weights.sum() / evidence.unit
-    episodes = np.count_nonzero(np.bincount(evidence.decisions.episodes))
+    episodes = len(evidence.decisions.episode_lengths)
     features = start.problem.mdp.features
     touched = abs(features.table[features.lookup[~unvisited.all(axis=0)]]).sum(axis=0) > 0
     count = size**2 / decisions * (1 + _LONE_WALK * np.mean(~touched) / episodes**2)
