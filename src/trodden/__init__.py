@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from trodden.data.demonstrations import Demonstrations
     from trodden.data.inspection import inspect
     from trodden.data.mdp import MDP
+    from trodden.envs.rollouts import record
     from trodden.evaluation import evaluate
     from trodden.exact import CausalIRL, Entropy, ExactFit, ExactIRL, MaxEntIRL, SparseIRL, plan
     from trodden.loading import load
@@ -37,6 +38,7 @@ __all__ = [
     "inspect",
     "load",
     "plan",
+    "record",
     "register",
     "show_progress",
 ]
@@ -47,12 +49,15 @@ _HOMES = {
     "inspect": "data.inspection",
     "Fit": "model.fit",
     "register": "model.registry",
+    "record": "envs.rollouts",
     "evaluate": "evaluation",
     "load": "loading",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name in ("experiments", "neural", "tasks"):
+        return import_module(f"trodden.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'trodden' has no attribute {name!r}")
     return getattr(import_module(f"trodden.{_HOMES.get(name, 'exact')}"), name)

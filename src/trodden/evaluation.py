@@ -3,56 +3,57 @@
 import os
 from typing import Any
 
+import numpy as np
+
 from trodden._core.errors import InputError, check_whole
 from trodden._core.seeds import generator
-from trodden.data.dynamics import END
-from trodden.data.toy_text import env_name, opened
-from trodden.envs.rollouts import episode_returns
-from trodden.exact import ExactFit
+from trodden.data.making import opened
+from trodden.envs.rollouts import run_episodes
 from trodden.loading import load
+from trodden.model.fit import Fit
 
 
 def evaluate(
-    model: Any, demonstrations: Any = None, *, env: Any = None, episodes: int = 100, seed: int = 0
-) -> dict[str, float]:
-    """Score a fit, or the model file at a path.
+    model: Any,
+    demonstrations: Any = None,
+    *,
+    env: Any = None,
+    episodes: int = 100,
+    seed: int = 0,
+    **options: Any,
+) -> dict[str, Any]:
+    """Score a fit, the model file at a path, or in an environment any function of an observation.
 
-    On demonstrations: `log_likelihood` (the total), `decisions`, and the means per decision `loss`,
-    `brier`, `accuracy` and `zero_probability`. In a Gymnasium environment or its id:
-    `return_mean`, `return_std`, `length_mean` and `episodes`.
+    On demonstrations: `log_likelihood` (the total), `decisions`, and means per decision such as
+    `brier`, `accuracy` and `zero_probability`. In a Gymnasium environment, its id or a function
+    that makes one: `return_mean`, `return_std`, `length_mean`, `episodes`, and the task's own
+    measures. `options`, such as `deterministic`, are for the policy's actor.
     """
     if demonstrations is None and env is None:
         raise InputError("give demonstrations or an environment (--env) to evaluate on")
     fit = load(model) if isinstance(model, str | os.PathLike) else model
-    scores: dict[str, float] = {} if demonstrations is None else fit.score(demonstrations)
-    if env is not None:
-        episodes, random = check_whole("episodes", episodes, 1), generator(seed)
-        with opened(env) as made:
-            _check_spaces(fit, made)
-            actor = fit.policy.actor(int(random.integers(2**31)))
-            returns, lengths = episode_returns(made, actor, episodes, random, fit.mdp.horizon)
-        scores |= {
-            "return_mean": float(returns.mean()),
-            "return_std": float(returns.std()),
-            "length_mean": float(lengths.mean()),
-            "episodes": episodes,
-        }
-    return scores
-
-
-def _check_spaces(fit: ExactFit, env: Any) -> None:
-    states = [state for state in fit.mdp.states if state != END]
-    for kind, labels, space in (
-        ("state", states, env.observation_space),
-        ("action", fit.mdp.actions, env.action_space),
-    ):
-        for label in labels:
-            if not (hasattr(space, "n") and isinstance(label, int) and space.contains(label)):
-                raise InputError(
-                    f"the model's {kind} {label!r} is not in the space {space} of {env_name(env)}"
-                )
-    if len(states) != env.observation_space.n and fit.mdp.dynamics.start is not None:
-        raise InputError(
-            f"the model has {len(states):,} states, but {env_name(env)} has "
-            f"{env.observation_space.n:,}"
-        )
+    if not isinstance(fit, Fit) and (demonstrations is not None or not callable(fit)):
+        raise InputError(f"expected a fit or the path of a model; got {type(fit).__name__}")
+    scores: dict[str, Any] = {} if demonstrations is None else fit.score(demonstrations)
+    if env is None:
+        return scores
+    episodes, random = check_whole("episodes", episodes, 1), generator(seed)
+    actor_seed = int(random.integers(2**31))
+    with opened(env) as made:
+        actor, length = fit, None
+        if isinstance(fit, Fit):
+            actor, length = fit.actor_in(made, actor_seed, **options), fit.horizon
+        measures = getattr(made.unwrapped, "measures", None)
+        returns, lengths, paths = [], [], []
+        for run in run_episodes(made, actor, episodes, random, length):
+            returns.append(run.total)
+            lengths.append(len(run.actions))
+            if callable(measures):
+                paths.append(np.array(run.observations))
+    return scores | {
+        "return_mean": float(np.mean(returns)),
+        "return_std": float(np.std(returns)),
+        "length_mean": float(np.mean(lengths)),
+        "episodes": episodes,
+        **(measures(paths) if callable(measures) else {}),
+    }

@@ -1,18 +1,21 @@
 """Opening a model file, whichever half wrote it."""
 
+from importlib import import_module
+from typing import Any
+
 from trodden._core.errors import InputError
 from trodden._core.files import PathLike
 from trodden.data.archive import damaged, read_archive
-from trodden.exact import ExactFit
 
-_KINDS = {"exact": ExactFit}
+_KINDS = {"exact": "ExactFit", "neural": "NeuralFit"}  # each half is imported only when needed
 
 
-def load(path: PathLike) -> ExactFit:
+def load(path: PathLike) -> Any:
     """Open a model that `Fit.save` wrote. Nothing in the file is ever run."""
     content = read_archive(path)
     try:
-        return _KINDS[content["kind"]].restore(content)
+        name = _KINDS[content["kind"]]
+        return getattr(import_module(f"trodden.{content['kind']}"), name).restore(content)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except (AttributeError, LookupError, TypeError, ValueError) as error:

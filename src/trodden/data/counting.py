@@ -8,8 +8,9 @@ from scipy import sparse
 
 from trodden._core.arrays import Bools, Ints, distinct, first
 from trodden._core.errors import InputError, counted
-from trodden.data.demonstrations import Demonstrations, Ending
+from trodden.data.demonstrations import Demonstrations
 from trodden.data.dynamics import END, Dynamics, StateNames, assemble, entries, state_mask
+from trodden.data.endings import Ending
 from trodden.data.labels import MISSING, Column, Labels
 from trodden.data.table import Table
 

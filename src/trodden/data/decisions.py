@@ -8,8 +8,9 @@ from scipy import sparse
 
 from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, distinct, first
 from trodden._core.errors import InputError, listing
-from trodden.data.demonstrations import Demonstrations, Ending
+from trodden.data.demonstrations import Demonstrations
 from trodden.data.dynamics import END, Dynamics, entries
+from trodden.data.endings import Ending
 from trodden.data.labels import MISSING
 from trodden.data.mdp import MDP
 

@@ -7,6 +7,7 @@ import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from trodden._core.arrays import Floats, first
+from trodden._core.arrays import Bools, Floats, first
 from trodden._core.errors import InputError, listing
 from trodden._core.files import PathLike
 from trodden.data.labels import Column
@@ -120,6 +121,9 @@ class DelimitedTable(Table):
         columns = self._database.sql(f"SELECT {', '.join(numbers)} FROM cells").fetchnumpy()
         return np.column_stack(list(columns.values()))
 
+    def _blank(self, place: int) -> Bools:
+        return self._fetch(f"coalesce(lower(c{place}), 'nan') IN ('nan', 'na')")
+
     def _has_decimal_commas(self, cell: str) -> bool:
         """As the column's numbers show; failing that, the file's; failing that, its separator."""
         if not self._any(f"regexp_matches({cell}, '[.,]')"):
@@ -171,7 +175,7 @@ def _find_header(
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             except csv.Error:
                 continue
-            found = len({folded(cell) for cell in cells} & set(required))
+            found = sum(_is_among(name, cells) for name in required)
             if found == len(required):
                 return row, separator, cells
             if closest is None or (found, len(cells) > 1) > closest[0]:
@@ -184,6 +188,12 @@ def _find_header(
         f"{path}: no header row has the columns {listing(required)} (separated by "
         f"commas, semicolons, tabs or bars); row {row} has {found_there}"
     )
+
+
+def _is_among(name: str, cells: list[str]) -> bool:
+    """A required name may be several, as in "state or obs_*"."""
+    patterns = name.split(" or ")
+    return any(fnmatchcase(folded(cell), pattern) for cell in cells for pattern in patterns)
 
 
 def _rows_before_open_quote(body: str, separator: str) -> int:

@@ -3,38 +3,38 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from enum import IntEnum
 from functools import cached_property
-from typing import Any
+from itertools import zip_longest
+from typing import Any, Generic
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from typing_extensions import TypeVar
 
 from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, first, offsets_of
-from trodden._core.errors import InputError, counted
+from trodden._core.errors import InputError, check_whole, counted
 from trodden._core.files import PathLike
 from trodden._core.progress import task
+from trodden.data.array_layouts import Episodes, has_arrays, is_npz, read_arrays, write_npz
+from trodden.data.endings import Ending
 from trodden.data.labels import MISSING, Column, Labels
 from trodden.data.readers import is_table, read_table
 from trodden.data.table import Origin, Table, folded
+from trodden.data.vectors import Vectors, read_actions, read_observations
 from trodden.data.writing import Columns, plain_columns, write_table
 
-
-class Ending(IntEnum):
-    UNFLAGGED = 0
-    TERMINATED = 1
-    TRUNCATED = 2
+Cells = TypeVar("Cells", bound=Column | Vectors, default=Column, covariant=True)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Demonstrations(ReadOnlyArrays):
+class Demonstrations(ReadOnlyArrays, Generic[Cells]):
     """Episodes in the order of their labels. Episode i has the rows `offsets[i]:offsets[i + 1]`."""
 
     episodes: Labels
     offsets: Ints
     endings: Ints  # an Ending per episode
-    states: Column
-    actions: Column
+    states: Cells  # labels, or rows of numbers
+    actions: Cells
     steps: Ints
     weights: Floats
     origin: Origin
@@ -42,21 +42,30 @@ class Demonstrations(ReadOnlyArrays):
     clusters: Column | None = None
 
     @classmethod
-    def read(cls, source: Any, *, cluster: str | None = None) -> "Demonstrations":
+    def read(
+        cls, source: Any, *, cluster: str | None = None, discrete: bool = False
+    ) -> "Demonstrations[Any]":
         """Read a file, a data frame, a dict of columns, or bare arrays.
 
-        The columns are `episode`, `state` and `action`, and optionally `step`, `weight`,
-        `terminated` and `truncated`. Bare arrays are rows of (episode, state, action), or a list
-        of episodes that are each a list of (state, action). `cluster` names a column, such as a
-        driver, whose rows belong together in standard errors and cross-validation.
-        """
-        if isinstance(source, Demonstrations):
-            return source._clustered_by(cluster)
-        with task("Reading demonstrations"):
-            columns = source if is_table(source) else _named_columns(source)
-            return _from_table(read_table(columns, "demonstrations", ["state"]), cluster)
+        The columns are `episode`; `state` or `obs_0`...; `action` or `action_0`...; and optionally
+        `step`, `weight`, `terminated` and `truncated`. An .npz file or a dict may instead hold the
+        arrays `observations`, `actions` and `terminals`. Bare arrays are rows of (episode, state,
+        action), or a list of episodes that are each a list of (state, action).
 
-    def _clustered_by(self, cluster: str | None) -> "Demonstrations":
+        `cluster` names a column, such as a driver, whose rows belong together in standard errors
+        and held-out splits. `discrete` insists on labels for states and actions.
+        """
+        if not isinstance(source, Demonstrations):
+            with task("Reading demonstrations"):
+                source = _read(source, cluster, discrete)
+        if discrete and any(isinstance(c, Vectors) for c in (source.states, source.actions)):
+            raise InputError(
+                f"{source.origin.name} has rows of numbers where the exact methods need a state "
+                "and an action; bc and mcteil take those"
+            )
+        return source._clustered_by(cluster)
+
+    def _clustered_by(self, cluster: str | None) -> "Demonstrations[Cells]":
         if cluster is None or folded(cluster) == folded(self.cluster or ""):
             return self
         if folded(cluster) == "episode":
@@ -97,6 +106,12 @@ class Demonstrations(ReadOnlyArrays):
         return continues
 
     @property
+    def true_lengths(self) -> Ints:
+        """The number of actions in each episode, those in gaps included."""
+        last = self.last_rows
+        return self.steps[last] - self.steps[self.offsets[:-1]] + self.actions.filled[last]
+
+    @property
     def gaps(self) -> int:
         """How often `step` jumps within an episode."""
         return int(np.count_nonzero(~self.continues)) - len(self)
@@ -107,14 +122,15 @@ class Demonstrations(ReadOnlyArrays):
 
     def totals(self) -> dict[str, Any]:
         """How many episodes, rows and decisions there are, and how the episodes end."""
+        decided = self.actions.filled | self.continues
         return {
             "episodes": len(self),
             "rows": len(self.steps),
-            "decisions": int(np.count_nonzero((self.actions.codes != MISSING) | self.continues)),
+            "decisions": int(np.count_nonzero(decided & (self.weights > 0))),
             "endings": {end.name.lower(): int(np.sum(self.endings == end)) for end in Ending},
         }
 
-    def take(self, episodes: ArrayLike | slice) -> "Demonstrations":
+    def take(self, episodes: ArrayLike | slice) -> "Demonstrations[Any]":
         """Some of the episodes, by position, slice or mask, in their present order."""
         chosen = np.zeros(len(self), dtype=bool)
         with suppress(IndexError):
@@ -123,10 +139,27 @@ class Demonstrations(ReadOnlyArrays):
             raise InputError(
                 f"take needs some of the positions 0 to {len(self) - 1}, and no others"
             )
-        rows = chosen[self.episode_codes]
+        return self._of_rows(chosen[self.episode_codes])
+
+    def thinned(self, every: int, offset: int = 0) -> "Demonstrations[Any]":
+        """Each episode's decisions number `offset`, `offset + every` and so on.
+
+        Their successors and each episode's first and last rows stay too, with weight 0, so that
+        no move, length or ending changes.
+        """
+        every, offset = check_whole("thin", every, 1), check_whole("offset", offset, 0)
+        places = np.arange(len(self.steps)) - self.offsets[self.episode_codes]
+        chosen = (places % every == offset % every) & (self.actions.filled | self.continues)
+        rows = chosen | np.roll(chosen & self.continues, 1) | (places == 0)
+        rows[self.last_rows] = True
+        return replace(self, weights=self.weights * chosen)._of_rows(rows)
+
+    def _of_rows(self, rows: Bools) -> "Demonstrations[Any]":
+        lengths = np.bincount(self.episode_codes[rows], minlength=len(self))
+        chosen = lengths > 0
         return Demonstrations(
             Labels(self.episodes.values[chosen]),
-            offsets_of(self.lengths[chosen]),
+            offsets_of(lengths[chosen]),
             self.endings[chosen],
             self.states.take(rows),
             self.actions.take(rows),
@@ -141,9 +174,12 @@ class Demonstrations(ReadOnlyArrays):
         columns: dict[str, Column | NDArray[Any]] = {
             "episode": Column(self.episodes, self.episode_codes),
             "step": self.steps,
-            "state": self.states,
-            "action": self.actions,
         }
+        for single, prefix, cells in (
+            ("state", "obs", self.states),
+            ("action", "action", self.actions),
+        ):
+            columns |= {single: cells} if isinstance(cells, Column) else cells.columns(prefix)
         for ending in (Ending.TERMINATED, Ending.TRUNCATED):
             flags = np.zeros(len(self.steps), dtype=np.int8)
             flags[self.last_rows] = self.endings == ending
@@ -159,9 +195,52 @@ class Demonstrations(ReadOnlyArrays):
         return plain_columns(self._columns())
 
     def save(self, path: PathLike) -> None:
-        """Write CSV that `read` takes."""
+        """Write what `read` takes: arrays if the name ends in .npz, and otherwise CSV."""
         with task("Writing demonstrations"):
-            write_table(path, self._columns())
+            if not is_npz(path):
+                write_table(path, self._columns())
+            elif self._fit_for_arrays():
+                write_npz(
+                    path,
+                    Episodes(self.offsets, self.endings, self.states, self.actions, self.origin),
+                )
+            else:
+                raise InputError(
+                    f"{path}: .npz holds only whole episodes with known endings and no weights; "
+                    "save these as .csv"
+                )
+
+    def _fit_for_arrays(self) -> bool:
+        acted = self.actions.filled
+        return bool(
+            (acted.all() or (acted == self.continues).all())
+            and self.true_lengths.all()
+            and not (self.gaps or self.steps[self.offsets[:-1]].any())
+            and (self.weights == 1).all()
+            and (self.endings != Ending.UNFLAGGED).all()
+        )
+
+
+def _read(source: Any, cluster: str | None, discrete: bool) -> Demonstrations[Any]:
+    columns = source if is_table(source) else _named_columns(source)
+    if has_arrays(columns):
+        return from_episodes(read_arrays(columns))
+    table = read_table(columns, "demonstrations", ["state or obs_*"])
+    return _from_table(table, cluster, discrete and "state" in table)
+
+
+def from_episodes(read: Episodes) -> Demonstrations[Any]:
+    rows = read.offsets[-1]
+    return Demonstrations(
+        Labels.range(len(read.endings)),
+        read.offsets,
+        read.endings,
+        read.observations,
+        read.actions,
+        np.arange(rows) - np.repeat(read.offsets[:-1], np.diff(read.offsets)),
+        np.ones(rows),
+        read.origin,
+    )
 
 
 def _named_columns(source: Any) -> Any:
@@ -177,10 +256,15 @@ def _named_columns(source: Any) -> Any:
             "demonstrations: bare arrays must be an array with the 3 columns episode, state and "
             "action, or a list of episodes that are each a list of (state, action)"
         ) from error
-    return {name: [row[place] for row in rows] for place, name in enumerate(names)}
+    columns = {name: [row[place] for row in rows] for place, name in enumerate(names)}
+    for name, prefix in (("state", "obs"), ("action", "action")):
+        if rows and isinstance(columns[name][0], np.ndarray | list):
+            entries = zip_longest(*(() if c is None else np.ravel(c) for c in columns.pop(name)))
+            columns |= {f"{prefix}_{place}": list(entry) for place, entry in enumerate(entries)}
+    return columns
 
 
-def _from_table(table: Table, cluster: str | None) -> Demonstrations:
+def _from_table(table: Table, cluster: str | None, discrete: bool) -> Demonstrations[Any]:
     terminated, truncated = table.flags("terminated"), table.flags("truncated")
     if "episode" not in table and ("terminated" in table or "truncated" in table):
         episodes = Column.of(offsets_of((terminated | truncated)[:-1].astype(np.int64)))
@@ -193,12 +277,12 @@ def _from_table(table: Table, cluster: str | None) -> Demonstrations:
     else:
         steps = np.arange(len(table)) - offsets[episodes.codes[order]]
     weights = table.numbers("weight", least=0)[order] if "weight" in table else np.ones(len(table))
-    demonstrations = Demonstrations(
+    demonstrations: Demonstrations[Any] = Demonstrations(
         episodes.labels,
         offsets,
         np.full(len(episodes.labels), Ending.UNFLAGGED),
-        table.labels("state").take(order),
-        table.optional_labels("action").take(order),
+        (table.labels("state") if discrete else read_observations(table)).take(order),
+        (table.optional_labels("action") if discrete else read_actions(table)).take(order),
         steps,
         weights,
         table.origin.take(order),
@@ -224,12 +308,12 @@ def _in_step_order(table: Table, episodes: Column, order: Ints) -> tuple[Ints, I
     return order, steps[order]
 
 
-def _flagged(demonstrations: Demonstrations, flags: Bools) -> Bools:
+def _flagged(demonstrations: Demonstrations[Any], flags: Bools) -> Bools:
     """The episodes that have a flag: on their last row, on their last action, or on every row."""
     episodes, last = demonstrations.episode_codes, demonstrations.last_rows
     count = np.bincount(episodes[flags], minlength=len(demonstrations))
     rows = np.flatnonzero(flags)
-    last_action = last - (demonstrations.actions.codes[last] == MISSING)
+    last_action = last - ~demonstrations.actions.filled[last]
     early = (rows < last_action[episodes[rows]]) & (count < demonstrations.lengths)[episodes[rows]]
     if (place := first(early)) is not None:
         episode = demonstrations.episodes[episodes[rows[place]]]

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden._core.arrays import Ints, ReadOnlyArrays, distinct
+from trodden._core.arrays import Bools, Ints, ReadOnlyArrays, distinct
 from trodden._core.errors import suggestion
 
 Label: TypeAlias = int | str
@@ -142,6 +142,13 @@ class Column(ReadOnlyArrays):
 
     def __getitem__(self, row: int | np.integer[Any]) -> Label | None:
         return None if self.codes[row] == MISSING else self.labels[self.codes[row]]
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    @property
+    def filled(self) -> Bools:
+        return self.codes != MISSING
 
     def take(self, rows: NDArray[Any]) -> "Column":
         return Column(self.labels, self.codes[rows])

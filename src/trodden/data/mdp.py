@@ -99,7 +99,9 @@ class MDP:
     ) -> "MDP":
         """An MDP whose probabilities are the frequencies of the moves in some demonstrations."""
         features = open_features(features)
-        dynamics = count_dynamics(Demonstrations.read(demonstrations), features, terminal)
+        dynamics = count_dynamics(
+            Demonstrations.read(demonstrations, discrete=True), features, terminal
+        )
         return _mdp(dynamics, features, use, terminal, discount, horizon)
 
     def changed(

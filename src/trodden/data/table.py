@@ -55,6 +55,10 @@ class Table(ABC):
     def _numbers(self, places: Sequence[int]) -> Floats:
         """A new array of rows x places, with NaN for each cell that is not a number."""
 
+    @abstractmethod
+    def _blank(self, place: int) -> Bools:
+        """Whether each cell is empty or NaN."""
+
     def __len__(self) -> int:
         return len(self.origin.row_numbers)
 
@@ -86,10 +90,24 @@ class Table(ABC):
         """A column that may have empty cells, or be absent."""
         return self._labels(self._place(name)) if name in self else Column.empty(len(self))
 
-    def matrix(self, names: Sequence[str], advice: str = "") -> Floats:
-        """Columns of finite numbers. `advice` is given for one that holds no numbers at all."""
-        values = self._numbers([self._place(name) for name in names])
-        if (place := first(~np.isfinite(values).ravel())) is not None:
+    def has_fractions(self, name: str) -> bool:
+        """Whether a column is there, and has a number that is not whole."""
+        if name not in self:
+            return False
+        values = self._numbers([self._place(name)])
+        return bool((np.floor(values) < values).any())
+
+    def matrix(self, names: Sequence[str], advice: str = "", *, blank_rows: bool = False) -> Floats:
+        """Columns of finite numbers. `advice` is given for one that holds no numbers at all.
+
+        With `blank_rows`, a row that is empty in all of them is NaN.
+        """
+        places = [self._place(name) for name in names]
+        values = self._numbers(places)
+        wrong = ~np.isfinite(values)
+        if blank_rows and wrong.any():
+            wrong[np.all([self._blank(place) for place in places], axis=0)] = False
+        if (place := first(wrong.ravel())) is not None:
             row, column = divmod(place, len(names))
             cell = self.optional_labels(names[column])[row]
             if _GROUPED.fullmatch(str(cell)):
@@ -146,8 +164,14 @@ class MemoryTable(Table):
 
     def _numbers(self, places: Sequence[int]) -> Floats:
         columns = (self._columns[place] for place in places)
-        numbers = [c if c.dtype.kind in "biuf" else list(map(_number, c.tolist())) for c in columns]
+        numbers = [
+            c if c.dtype.kind in "biuf" else list(map(as_number, c.tolist())) for c in columns
+        ]
         return np.array(numbers, dtype=float).T
+
+    def _blank(self, place: int) -> Bools:
+        cells = self._columns[place]
+        return np.isnan(cells) if cells.dtype.kind == "f" else ~Column.of(cells).filled
 
 
 def _as_array(cells: Any) -> Any:
@@ -157,7 +181,7 @@ def _as_array(cells: Any) -> Any:
     return array
 
 
-def _number(cell: Any) -> float:
+def as_number(cell: Any) -> float:
     try:
         return float(cell)
     except (TypeError, ValueError):

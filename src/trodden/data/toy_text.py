@@ -2,8 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +12,7 @@ from trodden._core.arrays import Bools, Floats, Ints
 from trodden._core.errors import InputError
 from trodden.data.dynamics import END, Dynamics, StateNames, assemble, state_mask
 from trodden.data.labels import Column, Labels
+from trodden.data.making import env_name, opened
 from trodden.data.table import Origin
 
 
@@ -22,28 +21,6 @@ def is_env(world: Any) -> bool:
     if isinstance(world, str):
         return bool(re.search(r"-v\d+$", world)) and not os.path.exists(world)
     return hasattr(world, "unwrapped")
-
-
-@contextmanager
-def opened(env: Any) -> Iterator[Any]:
-    """An environment made from an id and closed afterwards, or the user's own as it is."""
-    import gymnasium
-
-    if isinstance(env, gymnasium.Env):
-        yield env
-        return
-    if not isinstance(env, str):
-        raise InputError(f"expected a Gymnasium environment or its id; got {type(env).__name__}")
-    try:
-        made = gymnasium.make(env)
-    except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
-        raise InputError(f"cannot make the environment {env!r}: {error}") from error
-    with made:
-        yield made
-
-
-def env_name(env: Any) -> str:
-    return str(env.spec.id if env.spec else type(env.unwrapped).__name__)
 
 
 def env_dynamics(source: Any, terminal: StateNames) -> Dynamics:
@@ -82,6 +59,25 @@ def env_dynamics(source: Any, terminal: StateNames) -> Dynamics:
     if start is None:
         return dynamics
     return replace(dynamics, start=np.pad(start, (0, len(dynamics.states) - len(start))))
+
+
+def check_spaces(dynamics: Dynamics, env: Any) -> None:
+    """That a model's states and actions are the environment's."""
+    states = [state for state in dynamics.states if state != END]
+    for kind, labels, space in (
+        ("state", states, env.observation_space),
+        ("action", dynamics.actions, env.action_space),
+    ):
+        for label in labels:
+            if not (hasattr(space, "n") and isinstance(label, int) and space.contains(label)):
+                raise InputError(
+                    f"the model's {kind} {label!r} is not in the space {space} of {env_name(env)}"
+                )
+    if len(states) != env.observation_space.n and dynamics.start is not None:
+        raise InputError(
+            f"the model has {len(states):,} states, but {env_name(env)} has "
+            f"{env.observation_space.n:,}"
+        )
 
 
 def _in_play(sources: Ints, targets: Ints, states: int, start: Floats | None) -> Bools:

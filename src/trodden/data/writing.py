@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import IO, Any, TypeAlias
 
 import numpy as np
@@ -49,10 +49,15 @@ def write_columns(stream: IO[str], columns: Columns) -> None:
     for start in range(0, len(next(iter(arrays.values()))), _ROWS_PER_WRITE):
         part = slice(start, start + _ROWS_PER_WRITE)
         cells = [
-            spellings[name][array[part]] if name in spellings else map(str, array[part].tolist())
+            spellings[name][array[part]] if name in spellings else _numbers(array[part])
             for name, array in arrays.items()
         ]
         stream.write("\n".join(map(",".join, zip(*cells, strict=True))) + "\n")
+
+
+def _numbers(array: NDArray[Any]) -> Iterable[str]:
+    """NaN is an empty cell."""
+    return ("" if cell != cell else str(cell) for cell in array.tolist())
 
 
 def write_table(path: PathLike, columns: Columns) -> None:

@@ -1,30 +1,99 @@
 """Episodes of any actor in an environment."""
 
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from trodden._core.arrays import Floats
+from trodden._core.arrays import offsets_of
+from trodden._core.errors import InputError, check_whole
 from trodden._core.progress import task
+from trodden._core.seeds import generator
+from trodden.data.array_layouts import Episodes
+from trodden.data.demonstrations import Demonstrations, from_episodes
+from trodden.data.endings import Ending
+from trodden.data.making import env_name, opened, time_limit
+from trodden.data.table import Origin
+from trodden.envs.spaces import Space
 
 STEP_LIMIT = 1000  # for an environment that has none of its own
 
 
-def episode_returns(
-    env: Any, actor: Any, episodes: int, random: np.random.Generator, horizon: int | None = None
-) -> tuple[Floats, Floats]:
-    """Each episode's undiscounted return, and its length."""
-    limit = horizon or (env.spec and env.spec.max_episode_steps) or STEP_LIMIT
-    returns, lengths = np.zeros((2, episodes))
+@dataclass
+class Episode:
+    """As flat rows. There is one more observation than actions."""
+
+    observations: list[Any]
+    actions: list[Any] = field(default_factory=list)
+    total: float = 0.0  # the undiscounted return
+    terminated: bool = False
+
+
+def spaces_of(env: Any) -> tuple[Space, Space]:
+    return Space.of("observation", env.observation_space), Space.of("action", env.action_space)
+
+
+def run_episodes(
+    env: Any, actor: Any, episodes: int, random: np.random.Generator, length: int | None = None
+) -> Iterator[Episode]:
+    """`actor` is any function of an observation. Its `reset`, if it has one, starts each episode."""
+    limit = length or time_limit(env) or STEP_LIMIT
+    seen, done = spaces_of(env)
     with task("Running episodes", episodes) as advance:
-        for episode in range(episodes):
+        for _ in range(episodes):
             observation, _ = env.reset(seed=int(random.integers(2**31)))
-            actor.reset()
-            over = False
-            while not over and lengths[episode] < limit:
-                observation, reward, terminated, truncated, _ = env.step(actor(observation))
-                returns[episode] += reward
-                lengths[episode] += 1
-                over = terminated or truncated
+            if hasattr(actor, "reset"):
+                actor.reset()
+            # Rows are copies, since environments and actors often reuse their arrays.
+            episode, over = Episode([seen.flatten(observation)[0].copy()]), False
+            while not over and len(episode.actions) < limit:
+                action = actor(observation)
+                episode.actions.append(done.flatten(action)[0].copy())
+                observation, reward, episode.terminated, truncated, _ = env.step(action)
+                episode.observations.append(seen.flatten(observation)[0].copy())
+                episode.total += float(reward)
+                over = episode.terminated or truncated
+            yield episode
             advance("")
-    return returns, lengths
+
+
+def record(
+    env: Any,
+    policy: Callable[[Any], Any],
+    episodes: int = 10,
+    *,
+    length: int | None = None,
+    seed: int = 0,
+) -> Demonstrations[Any]:
+    """Demonstrations by any function from an observation to an action.
+
+    Args:
+        env: A Gymnasium environment, its id, or a function that makes one.
+        policy: If it has a method `reset`, that is called before each episode.
+        episodes: How many.
+        length: The most actions in an episode. Default: the environment's limit, or else 1,000.
+        seed: For the environment.
+    """
+    episodes, random = check_whole("episodes", episodes, 1), generator(seed)
+    length = None if length is None else check_whole("length", length, 1)
+    if not callable(policy):
+        raise InputError("policy must be a function of an observation, such as fit.policy.actor()")
+    with opened(env) as made:
+        (seen, done), name = spaces_of(made), env_name(made)
+        runs = list(run_episodes(made, policy, episodes, random, length))
+    for number, run in enumerate(runs):
+        for space, rows in ((seen, run.observations), (done, run.actions)):
+            if fault := space.fault(np.array(rows)):
+                raise InputError(f"{name}, episode {number}, step {fault[0]}: {fault[1]}")
+    no_action = np.full(done.size, np.nan)
+    offsets = offsets_of(np.array([len(run.observations) for run in runs]))
+    return from_episodes(
+        Episodes(
+            offsets,
+            np.where([run.terminated for run in runs], Ending.TERMINATED, Ending.TRUNCATED),
+            seen.cells_of(np.array([row for run in runs for row in run.observations])),
+            done.cells_of(np.array([row for run in runs for row in [*run.actions, no_action]])),
+            Origin(f"the recording of {name}", np.arange(offsets[-1])),
+        )
+    )

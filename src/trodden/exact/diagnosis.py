@@ -8,7 +8,8 @@ from trodden._core.arrays import Bools, Floats
 from trodden._core.errors import counted, listing
 from trodden._core.progress import task
 from trodden.data.decisions import ENOUGH_EPISODES, cluster_name
-from trodden.data.demonstrations import Demonstrations, Ending
+from trodden.data.demonstrations import Demonstrations
+from trodden.data.endings import Ending
 from trodden.data.labels import MISSING
 from trodden.exact.diagnostics import Diagnostics
 from trodden.exact.estimation import Estimate

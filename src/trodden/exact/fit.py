@@ -17,6 +17,7 @@ from trodden.data.features import Names
 from trodden.data.labels import MISSING, Label
 from trodden.data.mdp import MDP
 from trodden.data.mdp_content import mdp_content, restore_mdp
+from trodden.data.toy_text import check_spaces
 from trodden.exact.diagnostics import Diagnostics
 from trodden.exact.identification import Unlearnable, affected_states
 from trodden.exact.policy import TabularPolicy
@@ -25,7 +26,7 @@ from trodden.exact.sampling import Starts, sample
 from trodden.exact.scores import score
 from trodden.exact.sensitivity import Sensitivity
 from trodden.exact.summary import summarise
-from trodden.model.fit import Fit, common_fields
+from trodden.model.fit import Actor, Fit, common_fields
 
 _OPEN_ENDED_LENGTH = 100
 _LENGTH_CAP = 1000
@@ -181,12 +182,23 @@ class ExactFit(Fit):
         return sample(self.policy, self._starts(start), episodes, length, generator(seed))
 
     def score(self, demonstrations: Any) -> dict[str, float]:
-        """How well the policy predicts some demonstrations; see `trodden.evaluate`."""
         planner, decisions = (
             self.policy.planner,
-            match(Demonstrations.read(demonstrations), self.mdp),
+            match(Demonstrations.read(demonstrations, discrete=True), self.mdp),
         )
         return score(self.policy.plan, planner.entropy, planner.segments, decisions)
+
+    @property
+    def horizon(self) -> int | None:
+        return self.mdp.horizon
+
+    def actor_in(
+        self, env: Any, seed: int, *, deterministic: bool = False, code: int | None = None
+    ) -> Actor:
+        if code is not None:
+            raise InputError("only an infogail model has codes")
+        check_spaces(self.mdp.dynamics, env)
+        return self.policy.actor(seed, deterministic=deterministic)
 
     def on(self, world: Any) -> "ExactFit":
         """The same reward in a changed world: an `MDP`, or new transitions or an environment.

@@ -109,7 +109,7 @@ class ExactIRL(Planning):
             seed: For the bootstrap; nothing else here is random.
         """
         began, random = time.perf_counter(), generator(seed)
-        demos = Demonstrations.read(demonstrations, cluster=self.cluster)
+        demos = Demonstrations.read(demonstrations, cluster=self.cluster, discrete=True)
         mdp = MDP.count(demos) if world is None else as_mdp(world)
         decisions = match(demos, mdp)
         problem, drive = Problem(self.planner(mdp), decisions.rows), self.driver()

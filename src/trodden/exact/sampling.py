@@ -8,7 +8,8 @@ import numpy as np
 from trodden._core.arrays import Floats, Ints, ReadOnlyArrays, distinct
 from trodden._core.errors import InputError
 from trodden._core.progress import task
-from trodden.data.demonstrations import Demonstrations, Ending
+from trodden.data.demonstrations import Demonstrations
+from trodden.data.endings import Ending
 from trodden.data.labels import MISSING, Column, Labels
 from trodden.data.mdp import MDP
 from trodden.data.table import Origin

@@ -50,6 +50,21 @@ class Fit(ReadOnlyArrays, ABC):
         """The result as text for people."""
 
     @abstractmethod
+    def score(self, demonstrations: Any) -> dict[str, float]:
+        """How well the policy predicts some demonstrations; see `trodden.evaluate`."""
+
+    @abstractmethod
+    def actor_in(
+        self, env: Any, seed: int, *, deterministic: bool = False, code: int | None = None
+    ) -> Actor:
+        """An actor for an environment, whose spaces must agree with the model's."""
+
+    @property
+    def horizon(self) -> int | None:
+        """The most steps that the policy can take in one episode."""
+        return None
+
+    @abstractmethod
     def _content(self) -> dict[str, Any]:
         """What the model file needs beyond the fields of this class, with its "kind"."""
 
@@ -67,13 +82,17 @@ class Fit(ReadOnlyArrays, ABC):
 
     def save(self, path: PathLike) -> None:
         """Write one model file, which `trodden.load` opens."""
+        write_archive(path, self.content())
+
+    def content(self) -> dict[str, Any]:
+        """What the model file holds."""
         common = Fit.to_dict(self) | {
             "method": registry.describe(self.method),
             "seed": self.seed,
             "history": dict(self.history),
             "versions": dict(self.versions),
         }
-        write_archive(path, {"fit": common, **self._content()})
+        return {"fit": common, **self._content()}
 
 
 def common_fields(content: dict[str, Any]) -> dict[str, Any]:

@@ -35,6 +35,15 @@ def lookup(kind: str, name: str) -> type:
     return _classes[kind, name]
 
 
+def as_part(kind: str, part: Any, base: type) -> Any:
+    """A part as it is, or the registered one of that name with its default settings."""
+    if isinstance(part, base):
+        return part
+    if not isinstance(part, str):
+        raise InputError(f"expected a {kind} or its name; got {part!r}")
+    return lookup(kind, part)()
+
+
 def name_of(part: object) -> str:
     return _keys.get(type(part), ("", type(part).__name__))[1]
 

@@ -1,0 +1,82 @@
+"""GAIL in `imitation`, scored as it trains. Runs in the peer's own environment.
+
+Arguments: the demonstrations, the environment's id, the settings' name, the seed, and the seconds.
+"""
+
+import time
+
+BEGAN = time.perf_counter()  # the clock includes the imports, on both sides
+
+import json  # noqa: E402
+import sys  # noqa: E402
+import tempfile  # noqa: E402
+from contextlib import suppress  # noqa: E402
+
+import gymnasium  # noqa: E402
+import numpy as np  # noqa: E402
+import torch  # noqa: E402
+from imitation.algorithms.adversarial.gail import GAIL  # noqa: E402
+from imitation.data.types import Trajectory  # noqa: E402
+from imitation.rewards.reward_nets import BasicRewardNet  # noqa: E402
+from imitation.util import logger, networks, util  # noqa: E402
+from stable_baselines3 import PPO  # noqa: E402
+
+SETTINGS = {
+    "tutorial": {"batch_size": 64, "learning_rate": 4e-4, "gamma": 0.95, "n_epochs": 5},
+    "short": {"n_steps": 256, "batch_size": 64, "learning_rate": 4e-4, "gamma": 0.95},
+    "quick": {"n_steps": 128, "batch_size": 256, "learning_rate": 1e-3, "gamma": 0.95},
+}
+EPISODES, SCORE_EVERY = 100, 1.0
+
+
+def mean_return(learner, name):
+    envs = gymnasium.vector.SyncVectorEnv([lambda: gymnasium.make(name)] * EPISODES)
+    observations, _ = envs.reset(seed=10_000)
+    returns, going = np.zeros(EPISODES), np.ones(EPISODES, dtype=bool)
+    while going.any():
+        actions, _ = learner.predict(observations, deterministic=True)
+        observations, rewards, terminated, truncated, _ = envs.step(actions)
+        returns += rewards * going
+        going &= ~(terminated | truncated)
+    return returns.mean()
+
+
+def main(path, name, settings, seed, seconds):
+    torch.set_num_threads(1)  # faster than two, for networks this small
+    file = np.load(path)
+    cuts = file["indices"]
+    observations = np.split(file["obs"], cuts + np.arange(1, len(cuts) + 1))
+    episodes = zip(observations, np.split(file["acts"], cuts), strict=True)
+    envs = util.make_vec_env(name, rng=np.random.default_rng(seed), n_envs=8)
+    learner = PPO("MlpPolicy", envs, seed=seed, **SETTINGS[settings])
+    trainer = GAIL(
+        demonstrations=[Trajectory(obs, acts, None, True) for obs, acts in episodes],
+        demo_batch_size=512,
+        gen_replay_buffer_capacity=512,
+        n_disc_updates_per_round=8,
+        venv=envs,
+        gen_algo=learner,
+        reward_net=BasicRewardNet(
+            envs.observation_space, envs.action_space, normalize_input_layer=networks.RunningNorm
+        ),
+        allow_variable_horizon=True,
+        custom_logger=logger.configure(tempfile.mkdtemp(), []),
+    )
+    curve, scoring, started = [], 0.0, time.perf_counter() - BEGAN
+
+    def score(_):
+        nonlocal scoring
+        paused = time.perf_counter()
+        clock = paused - BEGAN - scoring
+        if not curve or clock >= curve[-1][0] + SCORE_EVERY:
+            curve.append((clock, learner.num_timesteps, mean_return(learner, name)))
+        scoring += time.perf_counter() - paused
+        if clock > seconds:
+            raise TimeoutError
+
+    with suppress(TimeoutError):
+        trainer.train(10**8, score)
+    print(json.dumps({"started": started, "curve": curve}))
+
+
+main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), float(sys.argv[5]))

@@ -1,0 +1,104 @@
+"""Which demonstrations really ended, and which were only cut off.
+
+Files often flag a time limit as terminal, or have no flags. An adversarial method needs the truth,
+or it learns to end too soon or never.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from trodden._core.arrays import Bools, Floats
+from trodden._core.errors import InputError, counted
+from trodden.data.endings import Ending
+from trodden.data.making import env_name, time_limit
+from trodden.envs.pairs import Pairs
+from trodden.envs.rollouts import STEP_LIMIT, run_episodes, spaces_of
+
+ENDS = ("terminated", "cut")
+_PROBES, _PROBE_STEPS, _MOST_ROWS = 40, 20_000, 20_000
+_LAST_STEPS = 3
+
+
+def terminations(pairs: Pairs, env: Any, ends: str | None, random: np.random.Generator) -> Bools:
+    """Whether each episode ended. `ends` is the user's word on all that stop before the limit."""
+    demos = pairs.demos
+    short = demos.true_lengths < (time_limit(env) or np.inf)
+    if ends is not None:
+        return short & (ends == "terminated")
+    ended, unflagged = demos.endings == Ending.TERMINATED, demos.endings == Ending.UNFLAGGED
+    # Whoever flags some terminations, or all episodes but the last, would have flagged these.
+    if (
+        ended.any()
+        or (len(demos) > 1 and not unflagged[:-1].any())
+        or not (short & unflagged).any()
+    ):
+        return short & ended
+    doubtful = short & unflagged
+    return doubtful & _end_where_they_stop(pairs, doubtful, env, random)
+
+
+def _end_where_they_stop(
+    pairs: Pairs, doubtful: Bools, env: Any, random: np.random.Generator
+) -> bool:
+    """Retraces the demonstrations, and sees whether the environment ends where they stop."""
+    demos, (seen, done) = pairs.demos, spaces_of(env)
+    scale = _scale(pairs.observations)
+    rows = np.sort(random.permutation(len(pairs))[:_MOST_ROWS])
+    nearest, actions = KDTree(pairs.observations[rows] / scale), pairs.actions[rows]
+
+    def retrace(observation: Any) -> Any:
+        action = actions[nearest.query(seen.flatten(observation)[0] / scale)[1]]
+        return done.build(action.clip(done.low, done.high))
+
+    every_row = seen.rows_of(demos.states, demos.origin, env_name(env)) / scale
+    stops = KDTree(every_row[demos.last_rows[doubtful]])
+    strides = np.linalg.norm(np.diff(every_row, axis=0), axis=1)[demos.continues[:-1]]
+    reach = 2 * np.median(strides) if len(strides) else 0.0
+    length = min(time_limit(env) or STEP_LIMIT, 2 * int(demos.true_lengths.max()) + 10)
+    arrived = ended = 0
+    for run in run_episodes(
+        env, retrace, max(5, min(_PROBES, _PROBE_STEPS // length)), random, length
+    ):
+        there = stops.query(np.nan_to_num(run.observations) / scale)[0] <= reach
+        arrived += bool(there.any())
+        ended += bool(run.terminated and there[-_LAST_STEPS:].any())
+    if arrived >= 3 and not 0.1 < ended / arrived < 0.5:
+        return ended / arrived >= 0.5
+    if not ended and np.ptp(demos.true_lengths[doubtful]) == 0:
+        return False  # a limit of the recorder's own
+    raise InputError(
+        f"{demos.origin.name}: {counted(int(doubtful.sum()), 'episode')} without flags stop before "
+        f"the time limit, and retracing them in {env_name(env)} did not show whether it ends "
+        "there; say so with --ends terminated or --ends cut (in Python, ends=)"
+    )
+
+
+def horizon(pairs: Pairs, env: Any, ended: Bools, random: np.random.Generator) -> int:
+    """How long the learner's episodes may last.
+
+    If all demonstrations start where the environment does and were cut off early, the learner
+    stops there too: nothing is known of what comes after, so it could only be told apart there.
+    """
+    longest = int(pairs.demos.true_lengths.max())
+    limit = time_limit(env) or max(STEP_LIMIT, longest)
+    if ended.any() or longest >= limit:
+        return limit
+    demos, (seen, _) = pairs.demos, spaces_of(env)
+    scale = _scale(pairs.observations)
+    resets = [
+        seen.flatten(env.reset(seed=int(seed))[0])[0] / scale
+        for seed in random.integers(2**31, size=64)
+    ]
+    firsts = demos.offsets[:-1]
+    starts = seen.rows_of(demos.states.take(firsts), demos.origin.take(firsts), env_name(env))
+    tree = KDTree(np.nan_to_num(resets))
+    usual = tree.query(tree.data, k=2)[0][:, 1].max()
+    alike = np.mean(tree.query(starts / scale)[0] <= 2 * usual + 0.01) >= 0.9
+    return max(longest, 1) if alike else limit
+
+
+def _scale(observations: Floats) -> Floats:
+    spread = observations.std(axis=0)
+    return np.where(np.ptp(observations, axis=0) > 0, spread, 1.0)

@@ -1,0 +1,105 @@
+"""Checkpoints: model files that also hold the state of an unfinished fit."""
+
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import jax
+import numpy as np
+
+from trodden._core.errors import InputError, listing
+from trodden._core.files import PathLike
+from trodden.data.archive import damaged, read_archive, write_archive
+from trodden.envs.pairs import Pairs
+from trodden.model import registry
+from trodden.neural.fit import NeuralFit
+from trodden.neural.loop import Progress
+
+EVERY = 20.0  # seconds
+_LITTLE_WORK = 60.0  # seconds, which a fresh start may write over
+
+
+def fingerprint(method: Any, seed: int, pairs: Pairs, world: str) -> dict[str, str]:
+    """All that a resumed fit must share with the interrupted one, by what users call it."""
+    demos, digest = pairs.demos, hashlib.sha256()
+    for array in (pairs.observations, pairs.actions, pairs.weights, pairs.episodes, demos.endings):
+        digest.update(np.ascontiguousarray(array))
+    settings = registry.describe(method)["settings"]
+    return {
+        "the method": registry.name_of(method),
+        **{name: json.dumps(value) for name, value in settings.items()},
+        "seed": str(seed),
+        "the demonstrations": digest.hexdigest(),
+        "the environment": world,
+    }
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: PathLike
+    fit: NeuralFit
+    training: dict[str, Any] | None  # None once the fit has finished
+
+    @classmethod
+    def read(cls, path: PathLike) -> "Checkpoint":
+        content = read_archive(path)
+        try:
+            return cls(path, NeuralFit.restore(content), content.get("training"))
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            raise damaged(path, error) from error
+
+    def check(self, expected: Mapping[str, str]) -> None:
+        found = self.fit.fingerprint
+        if changed := [name for name, value in expected.items() if found.get(name) != value]:
+            shown = ["the method"] if "the method" in changed else changed
+            raise InputError(
+                f"{self.path}: cannot resume, because of a change in {listing(shown)}; go back to "
+                "what it was, or start afresh"
+            )
+
+    def progress(self, fresh: Progress, random: np.random.Generator) -> Progress:
+        """Also sets the generator to where it was."""
+        assert self.training is not None
+        templates, structure = jax.tree.flatten(fresh.state)
+        saved = self.training["state"]
+        if [np.shape(leaf) for leaf in saved] != [np.shape(leaf) for leaf in templates]:
+            raise InputError(f"{self.path}: another release of trodden wrote this; start afresh")
+        leaves = [np.asarray(leaf, like.dtype) for leaf, like in zip(saved, templates, strict=True)]
+        random.bit_generator.state = self.training["random"]
+        history = {name: values.tolist() for name, values in self.fit.history.items()}
+        return Progress(jax.tree.unflatten(structure, leaves), history)
+
+
+def earlier_work(
+    path: PathLike | None, resume: bool | PathLike, expected: Mapping[str, str]
+) -> Checkpoint | None:
+    """What to go on from, if anything. Refuses to mix two fits, or to lose a long one."""
+    if resume is True and path is None:
+        raise InputError("resume needs the checkpoint's path, which -o gives")
+    source = path if isinstance(resume, bool) else resume
+    if source is None or not os.path.exists(source):
+        return None
+    found = Checkpoint.read(source)
+    if resume:
+        found.check(expected)
+        return found
+    if found.training is not None and found.fit.seconds > _LITTLE_WORK:
+        raise InputError(
+            f"{path} holds {found.fit.seconds / 60:.0f} min of an unfinished fit; go on with "
+            "--resume (in Python, resume=True), or delete it"
+        )
+    return None
+
+
+def write_checkpoint(
+    path: PathLike, fit: NeuralFit, progress: Progress, start: Any, random: np.random.Generator
+) -> None:
+    training = {
+        "state": jax.tree.leaves(progress.state),
+        "start": start.content(),
+        "random": random.bit_generator.state,
+    }
+    write_archive(path, fit.content() | {"training": training})

@@ -1,0 +1,61 @@
+"""Adam over minibatches, which every network here is trained by."""
+
+from collections.abc import Callable
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+import optax
+
+from trodden._core.arrays import Ints
+from trodden.neural.networks import Array, Weights
+
+# On one flat vector, since small arrays cost more to dispatch than to add.
+_ADAM = optax.flatten(
+    optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99, eps=1e-6))
+)
+
+
+class Trained(eqx.Module):
+    """Weights, with the optimiser's memory."""
+
+    weights: Any
+    moments: optax.OptState
+
+    @classmethod
+    def start(cls, weights: Any) -> "Trained":
+        shapes = jax.eval_shape(_ADAM.init, weights)  # running it would compile each operation
+        return cls(weights, jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), shapes))
+
+    def descend(
+        self, loss: Callable[[Any, Any], Array], minibatches: Any, rate: Array
+    ) -> tuple["Trained", Array]:
+        """One step for each entry along the first axis of `minibatches`; and the mean loss."""
+
+        def step(now: Trained, minibatch: Any) -> tuple[Trained, Array]:
+            value, gradient = jax.value_and_grad(loss)(now.weights, minibatch)
+            direction, moments = _ADAM.update(gradient, now.moments)
+            return Trained(moved(now.weights, direction, -rate), moments), value
+
+        trained, losses = jax.lax.scan(step, self, minibatches)
+        return trained, losses.mean()
+
+
+def moved(weights: Weights, direction: Weights, distance: Array) -> Weights:
+    return jax.tree.map(lambda weight, change: weight + distance * change, weights, direction)
+
+
+def blended(average: Weights, weights: Weights, share: Array) -> Weights:
+    return jax.tree.map(lambda old, new: old + share * (new - old), average, weights)
+
+
+def shuffles(random: np.random.Generator, rows: int, epochs: int, size: int) -> Ints:
+    """The rows of each minibatch."""
+    size = min(size, rows)
+    orders = [random.permutation(rows)[: rows - rows % size] for _ in range(epochs)]
+    return np.concatenate(orders).reshape(-1, size).astype(np.int32)
+
+
+def rows_of(arrays: Any, rows: Array) -> Any:
+    return jax.tree.map(lambda array: array[rows], arrays)

@@ -1,0 +1,121 @@
+"""The result of a neural method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import jax
+import numpy as np
+
+from trodden._core.errors import InputError, counted
+from trodden.data.demonstrations import Demonstrations
+from trodden.data.making import opened
+from trodden.envs.pairs import Pairs
+from trodden.envs.rollouts import record
+from trodden.envs.translation import Translated
+from trodden.model.fit import Actor, Fit, common_fields, current_versions
+from trodden.neural.experience import Shown
+from trodden.neural.policy import NeuralPolicy
+from trodden.neural.scoring import score
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class NeuralFit(Fit):
+    policy: NeuralPolicy
+    steps: int  # in the environment; for cloning alone, updates
+    env: str | None  # the name of the one it was trained in
+    facts: Mapping[str, Any]  # about the data and the training, as in `to_dict`
+    fingerprint: Mapping[str, str] = field(default_factory=dict)  # what resuming must not change
+    versions: Mapping[str, str] = field(
+        default_factory=lambda: current_versions() | {"jax": jax.__version__}
+    )
+
+    def score(self, demonstrations: Any) -> dict[str, float]:
+        spaces = self.policy.observation_space, self.policy.action_space
+        return score(
+            self.policy, Pairs.of(Demonstrations.read(demonstrations), *spaces, "the model")
+        )
+
+    def actor_in(
+        self, env: Any, seed: int, *, deterministic: bool = False, code: int | None = None
+    ) -> Actor:
+        actor = self.policy.actor(seed, deterministic=deterministic, code=code)
+        return Translated(actor, self.policy.observation_space, self.policy.action_space, env)
+
+    def sample(
+        self,
+        episodes: int,
+        *,
+        env: Any = None,
+        length: int | None = None,
+        seed: int = 0,
+        **options: Any,
+    ) -> Demonstrations[Any]:
+        """Run the policy in an environment. `options` are as for `policy.actor`."""
+        with opened(self._registered_env() if env is None else env) as made:
+            return record(
+                made, self.actor_in(made, seed, **options), episodes, length=length, seed=seed
+            )
+
+    def _registered_env(self) -> str:
+        """A file may name a module to import, so only an id that is known already is followed."""
+        import gymnasium
+
+        if (
+            self.env is None
+            or ":" in self.env
+            or not (self.env in gymnasium.registry or self.env.startswith("trodden/"))
+        ):
+            raise InputError(
+                "name the environment to run the policy in, with --env (in Python, env=)"
+            )
+        return self.env
+
+    def summary(self) -> str:
+        facts, head = self.facts, self.policy.head
+        lines = [
+            f"{self.method.title}{f' in {self.env}' if self.env else ''}: {self.message}",
+            f"{counted(facts['decisions'], 'decision')} in {counted(facts['episodes'], 'episode')}"
+            + (f", of which {facts['terminated']:,} terminated" if "terminated" in facts else "")
+            + f"; {self.seconds:.1f} s",
+        ]
+        if head.components > 1:
+            lines.append(
+                f"Components in use in a demonstrated state: {facts['components']:.1f} of {head.components}"
+            )
+        if facts["action_error"] is not None:
+            kind = "root mean square" if head.action.reals else "share wrong"
+            lines.append(
+                f"Cloning's error on held-out actions ({kind}): {facts['action_error']:.3g}"
+            )
+            if facts["repeat_error"] is not None:
+                lines[-1] += f"; repeating the last action: {facts['repeat_error']:.3g}"
+        if facts.get("distance") is not None:
+            lines.append(f"Distance to the demonstrations: {facts['distance']:.3f}")
+            if facts["warm_start_distance"] is not None:
+                lines[-1] += f"; of the warm start: {facts['warm_start_distance']:.3f}"
+        return "\n".join(lines)
+
+    def to_dict(self) -> dict[str, Any]:
+        return super().to_dict() | {"steps": self.steps, "env": self.env, **self.facts}
+
+    def _content(self) -> dict[str, Any]:
+        own = {
+            "steps": self.steps,
+            "env": self.env,
+            "facts": dict(self.facts),
+            "fingerprint": dict(self.fingerprint),
+        }
+        return {"kind": "neural", "policy": self.policy.content(), "neural": own}
+
+    @classmethod
+    def restore(cls, content: dict[str, Any]) -> "NeuralFit":
+        policy = NeuralPolicy.restore(content["policy"])
+        return cls(**common_fields(content), **content["neural"], policy=policy)
+
+
+def usage(policy: NeuralPolicy, shown: Shown) -> dict[str, float]:
+    """How many components have any weight, on average over some demonstrated states."""
+    observations = shown.pairs.observations[:: -(-len(shown.pairs) // 1024)]
+    weights = policy.mixture(observations, np.arange(len(observations)) % policy.head.codes).weights
+    return {"components": float(np.count_nonzero(weights, axis=-1).mean())}

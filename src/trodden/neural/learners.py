@@ -1,0 +1,273 @@
+"""On-policy learners: from a batch and its rewards to a better policy."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+
+from trodden._core.errors import check_number, check_whole
+from trodden.model.registry import register
+from trodden.neural.descent import Trained, moved, rows_of, shuffles
+from trodden.neural.entropies import EntropyEstimate
+from trodden.neural.experience import Experience
+from trodden.neural.heads import Head
+from trodden.neural.networks import Array, Weights, forward, new_weights
+from trodden.neural.policy import tilts
+
+
+class Goal(NamedTuple):
+    """What to maximise: the discounted sum of the rewards and of `alpha` times the entropy."""
+
+    head: Head
+    entropy: EntropyEstimate
+    alpha: Array
+    discount: float
+    rewards: Array  # for each row of the flat experience
+    absorbing: Array  # the reward for each step after a termination
+    persistence: Array
+    pace: Array  # from 0 to 1: how large a step to take
+
+
+class Samples(NamedTuple):
+    """Flat rows, with what the policy that drew them says."""
+
+    inputs: Array
+    tilts: Array
+    actions: Array
+    logs: Array
+    entropies: Array
+    advantages: Array
+
+
+Surrogate = Callable[[Weights, Samples], tuple[Array, Array]]
+
+
+class LearnerState(eqx.Module):
+    policy: Trained
+    critic: Trained
+    rate: Array  # PPO's, which adapts
+
+
+def advantages(errors: Array, stopped: Array, decay: float) -> Array:
+    """`A[t] = error[t] + decay * A[t + 1]` within each episode; time is the first axis."""
+
+    def back(later: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
+        now = row[0] + decay * jnp.where(row[1], 0, later)
+        return now, now
+
+    return jax.lax.scan(back, jnp.zeros_like(errors[0]), (errors, stopped), reverse=True)[1]
+
+
+def divergence(log_ratios: Array) -> Array:
+    """KL(old || new), estimated from the old policy's draws. An action newly ruled out counts 5."""
+    log_ratios = log_ratios.clip(-5, 5)
+    return (jnp.expm1(log_ratios) - log_ratios).mean()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learner(ABC):
+    """A critic and generalised advantages; subclasses take the policy's step.
+
+    Attributes:
+        copies: Environments that run side by side.
+        length: Steps that each takes between updates.
+        kl: How far one update moves the policy, at full pace.
+        trace: The lambda of the advantages.
+        epochs: Passes over each batch.
+        minibatch: Rows for each step of Adam.
+        critic_rate: Adam's, for the critic.
+    """
+
+    copies: int = 32
+    length: int = 32
+    kl: float = 0.08
+    trace: float = 0.9
+    epochs: int = 4
+    minibatch: int = 256
+    critic_rate: float = 3e-3
+
+    def __post_init__(self) -> None:
+        for name in ("copies", "length", "epochs", "minibatch"):
+            check_whole(name, getattr(self, name), 1)
+        check_number("kl", self.kl, 1e-6)
+        check_number("trace", self.trace, 0, 1)
+        check_number("critic_rate", self.critic_rate, 0)
+
+    @property
+    def rows(self) -> int:
+        return self.copies * self.length
+
+    def start(
+        self,
+        head: Head,
+        policy: Weights,
+        hidden: tuple[int, ...],
+        warm: bool,
+        random: np.random.Generator,
+    ) -> LearnerState:
+        critic = new_weights([head.input.width, *hidden, 1], random, 0.1)
+        return LearnerState(
+            Trained.start(policy), Trained.start(critic), np.float32(1e-5 if warm else 1e-3)
+        )
+
+    def draw(self, random: np.random.Generator) -> Array:
+        return shuffles(random, self.rows, self.epochs, self.minibatch)
+
+    def update(
+        self, state: LearnerState, experience: Experience, goal: Goal, minibatches: Array
+    ) -> tuple[LearnerState, dict[str, Array]]:
+        """A pure function, which is compiled."""
+        batch, head = experience.flat(), goal.head
+        factors = tilts(batch.last, goal.persistence, head.components)
+        policy = head(state.policy.weights, batch.inputs).tilted(factors)
+        logs = policy.log_probability(batch.actions)
+        entropies = goal.entropy(policy, logs)
+
+        def value(weights: Weights, inputs: Array) -> Array:
+            return forward(weights, head.input.features(inputs))[:, 0]
+
+        # The entropy is part of the reward, so that earlier actions get credit for it. Rewards are
+        # centred and scaled to keep values small; the absorbing state has the average entropy.
+        mean, keep = goal.rewards.mean(), goal.discount
+        rewards = goal.rewards - mean + goal.alpha * (entropies - entropies.mean())
+        both = value(state.critic.weights, jnp.concatenate([batch.inputs, batch.next_inputs]))
+        values, next_values = both.reshape(2, -1)
+        next_values = jnp.where(batch.terminated, goal.absorbing - mean, next_values)
+        errors = ((1 - keep) * rewards + keep * next_values - values).reshape(
+            experience.stopped.shape
+        )
+        gains = advantages(errors, experience.stopped, keep * self.trace).ravel()
+        targets, spread = values + gains, gains.std() + 1e-8
+
+        def critic_loss(weights: Weights, rows: Array) -> Array:
+            return ((value(weights, batch.inputs[rows]) - targets[rows]) ** 2).mean()
+
+        def surrogate(weights: Weights, old: Samples) -> tuple[Array, Array]:
+            """Each row's log ratio, and its advantage with the entropy's own change."""
+            policy = head(weights, old.inputs).tilted(old.tilts)
+            logs = policy.log_probability(old.actions)
+            bonus = goal.alpha * (1 - keep) / spread * (goal.entropy(policy, logs) - old.entropies)
+            return (logs - old.logs).clip(-30, 5), old.advantages + bonus
+
+        critic, value_loss = state.critic.descend(critic_loss, minibatches, self.critic_rate)
+        samples = Samples(
+            batch.inputs, factors, batch.actions, logs, entropies, (gains - gains.mean()) / spread
+        )
+        stepped, rate, loss, kl = self._step(
+            state, surrogate, samples, self.kl * goal.pace, minibatches
+        )
+        return LearnerState(stepped, critic, rate), {
+            "policy_loss": loss,
+            "value_loss": value_loss,
+            "kl": kl,
+            "entropy": entropies.mean(),
+            "components": (policy.weights > 0).sum(axis=-1).mean(),
+        }
+
+    @abstractmethod
+    def _step(
+        self,
+        state: LearnerState,
+        surrogate: Surrogate,
+        samples: Samples,
+        kl: Array,
+        minibatches: Array,
+    ) -> tuple[Trained, Array, Array, Array]:
+        """The new policy and rate, the loss, and the divergence from the old policy."""
+
+
+@register("learner", "ppo")
+@dataclass(frozen=True, kw_only=True)
+class PPO(Learner):
+    """Clipped policy gradients, with a rate that adapts so that updates move about `kl`."""
+
+    clip: float = 0.2
+    most: float = 1e-2
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("clip", self.clip, 0, 1)
+
+    def _step(
+        self,
+        state: LearnerState,
+        surrogate: Surrogate,
+        samples: Samples,
+        kl: Array,
+        minibatches: Array,
+    ) -> tuple[Trained, Array, Array, Array]:
+        def loss(weights: Weights, rows: Array) -> Array:
+            old = rows_of(samples, rows)
+            log_ratios, gains = surrogate(weights, old)
+            ratios = jnp.exp(log_ratios)
+            unclaimed = (ratios.clip(1 - self.clip, 1 + self.clip) - ratios) * old.advantages
+            return -(ratios * gains + jnp.minimum(unclaimed, 0)).mean()
+
+        policy, mean_loss = state.policy.descend(loss, minibatches, state.rate)
+        reached = divergence(surrogate(policy.weights, samples)[0])
+        rate = state.rate * jnp.sqrt(kl / (reached + 1e-12)).clip(0.5, 1.3)
+        return policy, rate.clip(1e-7, self.most), mean_loss, reached
+
+
+@register("learner", "trpo")
+@dataclass(frozen=True, kw_only=True)
+class TRPO(Learner):
+    """A natural gradient step, shortened until it gains and moves no more than `kl`.
+
+    Attributes:
+        damping: Added to the Fisher matrix's diagonal.
+        iterations: Of conjugate gradients.
+    """
+
+    damping: float = 0.1
+    iterations: int = 10
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("damping", self.damping, 1e-6)
+        check_whole("iterations", self.iterations, 1)
+
+    def _step(
+        self,
+        state: LearnerState,
+        surrogate: Surrogate,
+        samples: Samples,
+        kl: Array,
+        minibatches: Array,
+    ) -> tuple[Trained, Array, Array, Array]:
+        old = state.policy.weights
+
+        def outcome(weights: Weights) -> tuple[Array, Array]:
+            log_ratios, gains = surrogate(weights, samples)
+            return (jnp.exp(log_ratios) * gains).mean(), divergence(log_ratios)
+
+        # A mixture's KL has no closed form, so the Fisher matrix comes from the draws' scores.
+        _, scores = jax.linearize(lambda weights: surrogate(weights, samples)[0], old)
+        transposed = jax.linear_transpose(scores, old)
+
+        def fisher(direction: Weights) -> Weights:
+            return moved(transposed(scores(direction) / self.rows)[0], direction, self.damping)
+
+        (before, _), gradient = jax.value_and_grad(outcome, has_aux=True)(old)
+        direction, _ = jax.scipy.sparse.linalg.cg(fisher, gradient, maxiter=self.iterations)
+        full = jnp.sqrt(2 * kl / (optax.tree.vdot(direction, gradient) + 1e-12))
+
+        def unacceptable(trial: tuple[Array, Array, Array]) -> Array:
+            share, gain, reached = trial
+            return (share > 0) & ~((gain > before) & (reached <= kl))
+
+        def shorter(trial: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
+            share = jnp.where(trial[0] > 0.01, 0.7 * trial[0], 0)
+            return share, *outcome(moved(old, direction, share * full))
+
+        share, gain, reached = jax.lax.while_loop(
+            unacceptable, shorter, (jnp.float32(1 / 0.7), before, kl)
+        )
+        policy = Trained(moved(old, direction, share * full), state.policy.moments)
+        return policy, state.rate, -gain, reached

@@ -1,0 +1,156 @@
+"""The one loop of the adversarial methods: act, update each reward term, improve the policy."""
+
+import os
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import equinox as eqx
+import jax
+import numpy as np
+
+from trodden._core.arrays import Floats
+from trodden.neural.cloning import persistence
+from trodden.neural.collecting import Collector, NotFinite
+from trodden.neural.descent import blended
+from trodden.neural.distance import Distance
+from trodden.neural.entropies import EntropyEstimate
+from trodden.neural.experience import Experience, Shown
+from trodden.neural.heads import Head
+from trodden.neural.learners import Goal, Learner, LearnerState
+from trodden.neural.networks import Array, Weights
+from trodden.neural.policy import NeuralPolicy
+from trodden.neural.rewards import RewardTerm
+
+_GROUPS = 4  # of environments, whose spread shows how sure a distance is
+_TRIAL_STEPS = 256  # at least, for each copy
+_WARM_UP = 10  # updates in which a cloned policy waits for the discriminator and the critic
+_LAST_PACE = float(os.environ.get("LAST", 0.03))
+_AVG = float(os.environ.get("AVG", 0.1))
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The parts of a method. Equal recipes share their compiled code."""
+
+    head: Head
+    entropy: EntropyEstimate
+    terms: tuple[RewardTerm, ...]
+    learner: Learner
+    discount: float
+
+
+class State(eqx.Module):
+    learner: LearnerState
+    terms: tuple[Any, ...]
+    average: Weights  # of the policy over recent updates, which evens out the game's swings
+    persistence: Array
+
+
+@partial(jax.jit, static_argnums=0)
+def improve(
+    recipe: Recipe,
+    state: State,
+    experience: Experience,
+    drawn: Any,
+    alpha: Array,
+    pace: Array,
+    share: Array,
+) -> tuple[State, dict[str, Array]]:
+    updates = [
+        term.update(own, recipe.head, experience.flat(), draws)
+        for term, own, draws in zip(recipe.terms, state.terms, drawn[1:], strict=True)
+    ]
+    terms, payments = zip(*updates, strict=True)
+    rewards, absorbing = sum(p.rewards for p in payments), sum(p.absorbing for p in payments)
+    goal = Goal(recipe.head, recipe.entropy, alpha, recipe.discount, rewards, absorbing, state.persistence, pace)
+    learner, measures = recipe.learner.update(state.learner, experience, goal, drawn[0])
+    for payment in payments:
+        measures |= payment.measures
+    average = blended(state.average, learner.policy.weights, share)
+    return State(learner, terms, average, state.persistence), measures
+
+
+@dataclass
+class Progress:
+    """All that changes in training, apart from the environments. Its arrays are NumPy's."""
+
+    state: State
+    history: dict[str, list[float]] = field(default_factory=dict)
+
+    @property
+    def updates(self) -> int:
+        return len(self.history.get("steps", ()))
+
+
+@dataclass
+class Loop:
+    recipe: Recipe
+    alpha: float
+    updates: int  # in all
+    warm: bool
+    start: NeuralPolicy
+    shown: Shown
+    collector: Collector
+    random: np.random.Generator
+
+    def __post_init__(self) -> None:
+        self._distance = Distance(self.shown)
+
+    def begin(self, hidden: tuple[int, ...]) -> Progress:
+        head, weights = self.recipe.head, self.start.weights
+        learner = self.recipe.learner.start(head, weights, hidden, self.warm, self.random)
+        terms = tuple(term.start(head, hidden, self.random) for term in self.recipe.terms)
+        return Progress(State(learner, terms, weights, np.float32(self.start.persistence)))
+
+    def advanced(self, progress: Progress) -> Progress:
+        """After one more update. Raises `NotFinite` rather than return a spoiled state."""
+        learner, random, number = self.recipe.learner, self.random, progress.updates + 1
+        experience = self.collector.collect(
+            progress.state.learner.policy.weights, learner.length, random, float(progress.state.persistence))
+        drawn = [learner.draw(random)]
+        drawn += [term.draw(self.shown, learner.rows, number / self.updates, random) for term in self.recipe.terms]
+        pace = _LAST_PACE ** (number / self.updates) * (
+            min(number / _WARM_UP, 1) ** 2 if self.warm else 1
+        )
+        settings = np.float32([self.alpha, pace, 1 / (1 + _AVG * number)])
+        result = improve(self.recipe, progress.state, experience, drawn, *settings)
+        distance = self._distance(experience.pairs(self.recipe.head))  # while that runs
+        state, measures = jax.device_get(result)
+        measures |= {"distance": distance, "steps": number * learner.rows}
+        for name, values in [
+            *measures.items(),
+            *(("policy", w) for w in jax.tree.leaves(state.average)),
+        ]:
+            if not np.isfinite(values).all():
+                raise NotFinite(f"the {name.replace('_', ' ')} is no longer a finite number")
+        history = {
+            name: [*progress.history.get(name, ()), float(v)] for name, v in measures.items()
+        }
+        if not self.warm and number % 10 == 1 and number < 0.5 * self.updates:
+            fitted = persistence(replace(self.start, weights=state.average), self.shown)
+            state = replace(state, persistence=np.float32(fitted))
+        return Progress(state, history)
+
+    def policy(self, progress: Progress) -> NeuralPolicy:
+        state = progress.state
+        return replace(self.start, weights=state.average, persistence=float(state.persistence))
+
+    def distances(self, policy: NeuralPolicy, seed: int) -> Floats:
+        """From fresh, whole episodes of the policy as users get it: one for each group of copies."""
+        random, horizon, length = (
+            np.random.default_rng(seed),
+            self.collector.horizon,
+            self.recipe.learner.length,
+        )
+        steps = horizon * -(-_TRIAL_STEPS // horizon)
+        self.collector.restart(random, staggered=False)
+        batches = [
+            self.collector.collect(policy.weights, length, random, policy.persistence).pairs(
+                policy.head
+            )
+            for _ in range(-(-steps // length))
+        ]
+        pairs = np.concatenate(batches)[:steps]
+        groups = np.array_split(pairs, min(_GROUPS, pairs.shape[1]), axis=1)
+        return np.array([self._distance(group) for group in groups])

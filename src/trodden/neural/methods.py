@@ -1,0 +1,349 @@
+"""The neural methods: each is a choice of head, entropy, reward terms and learner."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
+
+import numpy as np
+
+from trodden._core.errors import InputError, check_choice, check_number, check_whole
+from trodden._core.files import PathLike
+from trodden._core.parallel import serial_blas
+from trodden._core.seeds import generator
+from trodden.data.demonstrations import Demonstrations
+from trodden.data.making import env_name, opened, time_limit
+from trodden.envs.endings import ENDS, horizon, terminations
+from trodden.envs.pairs import Pairs
+from trodden.envs.rollouts import spaces_of
+from trodden.envs.spaces import Space
+from trodden.model.registry import as_part, register
+from trodden.neural.checkpoints import earlier_work, fingerprint
+from trodden.neural.cloning import MOST_UPDATES, clone, confined
+from trodden.neural.collecting import collector
+from trodden.neural.compiling import use_cache
+from trodden.neural.entropies import EntropyEstimate
+from trodden.neural.experience import Shown
+from trodden.neural.fit import NeuralFit, usage
+from trodden.neural.gates import GATES
+from trodden.neural.heads import Head
+from trodden.neural.learners import Learner
+from trodden.neural.loop import Loop, Recipe
+from trodden.neural.policy import NeuralPolicy
+from trodden.neural.rewards import CodeBonus, Discriminator, RewardTerm
+from trodden.neural.training import Training, Update
+from trodden.neural.units import Units, layout_of
+
+_MOST_COMPONENTS = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class NeuralMethod:
+    """The policy's shape, and how the demonstrations are taken.
+
+    Attributes:
+        components: Gaussians in the mixture over continuous actions.
+        gate: "softmax" or "sparsemax": over the components, and over discrete actions.
+        hidden: The width of each hidden layer, in every network.
+        floor: The least standard deviation of an action, as a share of the demonstrations'.
+        thin: Use only every so many decisions of each episode.
+        cluster: A column whose episodes are held out together, such as the operator.
+    """
+
+    title: ClassVar[str]
+
+    components: int = 4
+    gate: str = "sparsemax"
+    hidden: tuple[int, ...] = (64, 64)
+    floor: float = 0.1
+    thin: int = 1
+    cluster: str | None = None
+
+    def __post_init__(self) -> None:
+        check_number(
+            "components", check_whole("components", self.components, 1), 1, _MOST_COMPONENTS
+        )
+        check_choice("gate", self.gate, GATES)
+        check_number("floor", self.floor, 1e-4, 0.5)
+        check_whole("thin", self.thin, 1)
+        widths = tuple(
+            check_whole("each width in hidden", w, 1) for w in np.ravel(self.hidden).tolist()
+        )
+        object.__setattr__(self, "hidden", widths)
+
+    def _prepare(
+        self, demonstrations: Any, env: Any, codes: int, random: np.random.Generator
+    ) -> tuple[Pairs, NeuralPolicy]:
+        """The decisions, checked against the environment if there is one, and an untrained policy."""
+        use_cache()
+        demos = Demonstrations.read(demonstrations, cluster=self.cluster)
+        if self.thin > 1:
+            longest = min(self.thin, int(demos.true_lengths.max()))
+            demos = demos.thinned(self.thin, int(random.integers(max(longest, 1))))
+        if env is None:
+            seen, done = (
+                Space.shown_by("observation", demos.states),
+                Space.shown_by("action", demos.actions),
+            )
+        else:
+            seen, done = spaces_of(env)
+        pairs = Pairs.of(demos, seen, done, "the model" if env is None else env_name(env))
+        action = layout_of(done)
+        head = Head(
+            layout_of(seen),
+            action,
+            self.components if action.reals else 1,
+            self.gate,
+            codes,
+            self.floor,
+        )
+        units = (
+            Units.of(seen, pairs.observations),
+            Units.of(done, pairs.actions.clip(done.low, done.high)),
+        )
+        return pairs, NeuralPolicy(head, head.new_weights(self.hidden, random), seen, done, *units)
+
+
+def _facts(pairs: Pairs, errors: dict[str, float]) -> dict[str, Any]:
+    found = {name: errors.get(name, np.nan) for name in ("action_error", "repeat_error")}
+    counts = {"decisions": len(pairs), "episodes": int(pairs.opens.sum())}
+    return counts | {name: None if np.isnan(error) else error for name, error in found.items()}
+
+
+@register("method", "bc")
+@dataclass(frozen=True, kw_only=True)
+class BC(NeuralMethod):
+    """Behaviour cloning, which needs no simulator.
+
+    Attributes:
+        steps: The most updates. Held-out episodes usually stop it sooner.
+    """
+
+    title = "Behaviour cloning"
+
+    gate: str = "softmax"
+    floor: float = 0.03
+    steps: int = MOST_UPDATES
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_whole("steps", self.steps, 1)
+
+    def fit(self, demonstrations: Any, env: Any = None, *, seed: int = 0) -> NeuralFit:
+        """Learn a policy. An environment, if one is given, supplies only its spaces."""
+        began, random = time.perf_counter(), generator(seed)
+        if env is None:
+            name, (pairs, start) = None, self._prepare(demonstrations, None, 1, random)
+        else:
+            with opened(env) as made:
+                name, (pairs, start) = (
+                    env_name(made),
+                    self._prepare(demonstrations, made, 1, random),
+                )
+        shown = Shown.of(pairs, start)
+        with serial_blas():
+            cloned = clone(shown, confined(start, pairs), self.steps, random)
+        return NeuralFit(
+            method=self,
+            policy=cloned.policy,
+            converged=True,
+            message=cloned.message,
+            seconds=time.perf_counter() - began,
+            seed=seed,
+            history=cloned.history,
+            steps=cloned.updates,
+            env=name,
+            facts=_facts(pairs, cloned.errors) | usage(cloned.policy, shown),
+        )
+
+
+@register("method", "adversarial")
+@dataclass(frozen=True, kw_only=True)
+class Adversarial(NeuralMethod):
+    """Adversarial imitation with any head, entropy and learner.
+
+    Attributes:
+        entropy: "tsallis", "tsallis-sampled", "shannon-sampled" or an `EntropyEstimate`.
+        alpha: The weight of the entropy.
+        learner: "ppo", "trpo" or a `Learner`.
+        discriminator: The main term of the reward.
+        discount: Of the learner's rewards.
+        steps: In the environment, rounded down to whole batches.
+        cold: Start from an untrained policy, not from behaviour cloning.
+        ends: "terminated" or "cut", for every episode that stops before the time limit. Default:
+            from its flags, or else by retracing it in the environment.
+    """
+
+    title = "Adversarial imitation"
+
+    entropy: EntropyEstimate | str = "tsallis"
+    alpha: float = 0.1
+    learner: Learner | str = "ppo"
+    discriminator: RewardTerm = field(default_factory=Discriminator)
+    discount: float = 0.9
+    steps: int = 300_000
+    cold: bool = False
+    ends: str | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        object.__setattr__(
+            self, "entropy", as_part("entropy estimate", self.entropy, EntropyEstimate)
+        )
+        object.__setattr__(self, "learner", as_part("learner", self.learner, Learner))
+        object.__setattr__(
+            self, "discriminator", as_part("reward term", self.discriminator, RewardTerm)
+        )
+        object.__setattr__(self, "alpha", check_number("alpha", self.alpha, 0))
+        check_number("discount", self.discount, 0, 0.9999)
+        check_whole("steps", self.steps, 1)
+        if self.ends is not None:
+            check_choice("ends", self.ends, ENDS)
+
+    def code_count(self) -> int:
+        return 1
+
+    def reward_terms(self) -> tuple[RewardTerm, ...]:
+        return (self.discriminator,)
+
+    def fit(
+        self,
+        demonstrations: Any,
+        env: Any = None,
+        *,
+        seed: int = 0,
+        checkpoint: PathLike | None = None,
+        resume: bool | PathLike = False,
+        callback: Callable[[Update], object] | None = None,
+    ) -> NeuralFit:
+        """Learn a policy by acting in an environment, whose rewards are never read.
+
+        Args:
+            demonstrations: Anything that `Demonstrations.read` takes.
+            env: A Gymnasium id, a function that makes an environment, or one to copy.
+            seed: The same seed gives the same fit, on one machine.
+            checkpoint: A model file to keep up to date, with all that resuming needs.
+            resume: Go on from the checkpoint, or from the file at this path, if it exists.
+            callback: Called with an `Update` after each one.
+        """
+        if env is None:
+            raise InputError(f"{self.title} needs an environment (--env); only bc does without")
+        assert isinstance(self.entropy, EntropyEstimate)
+        assert isinstance(self.learner, Learner)
+        began, random = time.perf_counter(), generator(seed)
+        with opened(env) as made, serial_blas():
+            pairs, start = self._prepare(demonstrations, made, self.code_count(), random)
+            world = (
+                f"{env_name(made)} {made.observation_space} {made.action_space} {time_limit(made)}"
+            )
+            prints = fingerprint(self, seed, pairs, world) if checkpoint or resume else {}
+            earlier = earlier_work(checkpoint, resume, prints)
+            if earlier and earlier.training is None:
+                return earlier.fit
+            ended = terminations(pairs, made, self.ends, random)
+            shown = Shown.of(pairs, start, ending_rate(pairs, ended))
+            copies = collector(
+                env, made, start, self.learner.copies, horizon(pairs, made, ended, random)
+            )
+            with closing(copies):
+                errors: dict[str, float] = {}
+                if earlier and earlier.training:
+                    start = NeuralPolicy.restore(earlier.training["start"])
+                elif not self.cold:
+                    cloned = clone(shown, start, MOST_UPDATES // 4, random)
+                    start, errors = cloned.policy, cloned.errors
+                recipe = Recipe(
+                    start.head, self.entropy, self.reward_terms(), self.learner, self.discount
+                )
+                updates = max(self.steps // self.learner.rows, 1)
+                loop = Loop(
+                    recipe, self.alpha, updates, not self.cold, start, shown, copies, random
+                )
+                facts = {
+                    "terminated": int(ended.sum()),
+                    "distance": None,
+                    "warm_start_distance": None,
+                    "kept_warm_start": False,
+                }
+                outline = NeuralFit(
+                    method=self,
+                    policy=start,
+                    converged=False,
+                    message="",
+                    seconds=0.0,
+                    seed=seed,
+                    steps=0,
+                    env=env_name(made),
+                    facts=_facts(pairs, errors) | facts,
+                    fingerprint=prints,
+                )
+                progress = loop.begin(self.hidden)
+                if earlier:
+                    outline, progress = earlier.fit, earlier.progress(progress, random)
+                return Training(loop, outline, began, checkpoint, callback).run(progress)
+
+
+def ending_rate(pairs: Pairs, ended: Any) -> float:
+    """Terminations per step, with each episode weighted as its decisions are."""
+    episodes = pairs.demos.episode_codes[pairs.rows][pairs.opens]
+    weights = np.bincount(pairs.episodes, pairs.weights) / np.bincount(pairs.episodes)
+    return float(weights @ ended[episodes] / (weights @ pairs.demos.true_lengths[episodes]))
+
+
+@register("method", "gail")
+@dataclass(frozen=True, kw_only=True)
+class GAIL(Adversarial):
+    """One Gaussian. `alpha` adds Shannon entropy."""
+
+    title = "GAIL"
+
+    components: int = 1
+    gate: str = "softmax"
+    entropy: EntropyEstimate | str = "shannon-sampled"
+    alpha: float = 0.0
+
+
+@register("method", "soft-gail")
+@dataclass(frozen=True, kw_only=True)
+class SoftGAIL(Adversarial):
+    """A mixture with a softmax gate, and sampled Shannon entropy."""
+
+    title = "Soft GAIL"
+
+    gate: str = "softmax"
+    entropy: EntropyEstimate | str = "shannon-sampled"
+
+
+@register("method", "infogail")
+@dataclass(frozen=True, kw_only=True)
+class InfoGAIL(GAIL):
+    """GAIL with a latent code that is drawn for each episode.
+
+    Attributes:
+        codes: How many there are.
+        bonus: The reward for making the code plain to see.
+    """
+
+    title = "InfoGAIL"
+
+    codes: int = 4
+    bonus: RewardTerm = field(default_factory=CodeBonus)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_number("codes", check_whole("codes", self.codes, 1), 1, _MOST_COMPONENTS)
+
+    def code_count(self) -> int:
+        return self.codes
+
+    def reward_terms(self) -> tuple[RewardTerm, ...]:
+        return self.discriminator, self.bonus
+
+
+@register("method", "mcteil")
+@dataclass(frozen=True, kw_only=True)
+class MCTEIL(Adversarial):
+    """A mixture with a sparsemax gate, and Tsallis entropy in closed form."""
+
+    title = "MCTEIL"

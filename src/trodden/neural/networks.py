@@ -1,0 +1,34 @@
+"""Small networks, written once for both NumPy (acting) and JAX (training)."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Array: TypeAlias = Any  # of NumPy or JAX; functions answer in kind
+Weights: TypeAlias = list[tuple[Array, Array]]  # a matrix and a bias per layer
+
+
+def library(array: Array) -> Any:
+    """numpy or jax.numpy, whichever the array belongs to."""
+    return array.__array_namespace__()
+
+
+def new_weights(sizes: Sequence[int], random: np.random.Generator, last_gain: float) -> Weights:
+    import os
+    gains = [float(os.environ.get("G",2))] * (len(sizes) - 2) + [last_gain]
+    return [
+        (
+            random.normal(0, gain / np.sqrt(inputs), (inputs, outputs)).astype(np.float32),
+            np.zeros(outputs, dtype=np.float32),
+        )
+        for (inputs, outputs), gain in zip(pairwise(sizes), gains, strict=True)
+    ]
+
+
+def forward(weights: Weights, inputs: Array) -> Array:
+    tanh = library(inputs).tanh
+    for matrix, bias in weights[:-1]:
+        inputs = tanh(inputs @ matrix + bias)
+    return inputs @ weights[-1][0] + weights[-1][1]

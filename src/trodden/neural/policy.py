@@ -1,0 +1,167 @@
+"""A trained policy, acting in the user's own units. It runs on NumPy: no dispatch, no compiling."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from trodden._core.arrays import Floats, Ints
+from trodden._core.errors import InputError, check_whole
+from trodden._core.seeds import generator
+from trodden.data.labels import Label
+from trodden.envs.spaces import Space
+from trodden.neural.heads import Head, Mixture, Noise, one_hot, pick
+from trodden.neural.networks import Array, Weights, library
+from trodden.neural.units import Units, layout_of
+
+NO_COMPONENT = -1
+
+
+def with_codes(observations: Array, codes: Array) -> Array:
+    """The input of a `Head`."""
+    codes = codes[..., None].astype(np.float32)
+    return library(observations).concatenate([observations, codes], axis=-1)
+
+
+def tilts(last: Array, persistence: Array, components: int) -> Array:
+    """The factor on each component's odds, which favours the last one."""
+    return 1 + persistence * one_hot(last, components)
+
+
+def next_action(
+    mixture: Mixture, last: Array, persistence: Array, noise: Noise | None
+) -> tuple[Array, Array]:
+    """A standard action and its component. The odds of the last one are raised by `persistence`."""
+    odds = mixture.weights * tilts(last, persistence, mixture.weights.shape[-1])
+    component = odds.argmax(axis=-1) if noise is None else pick(odds, noise.component)
+    return mixture.action(component, noise), component
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class NeuralPolicy:
+    head: Head
+    weights: Weights
+    observation_space: Space
+    action_space: Space
+    observation_units: Units
+    action_units: Units
+    persistence: float = 0.0  # how much the demonstrator keeps to one component
+    levels: dict[int, Floats] = field(default_factory=dict)  # an entry's only values, if it has few
+
+    def __repr__(self) -> str:
+        return f"<NeuralPolicy: {self.observation_space}, {self.action_space}>"
+
+    def mixture(self, observations: Floats, codes: Ints) -> Mixture:
+        """The distribution of standard actions, for flat observations."""
+        return self.head(
+            self.weights, with_codes(self.observation_units.standard(observations), codes)
+        )
+
+    def users_actions(self, standard: Floats) -> Floats:
+        """Flat actions in the user's units."""
+        rows = self.action_units.users(standard)
+        for entry, levels in self.levels.items():
+            rows[:, entry] = levels[((levels[1:] + levels[:-1]) / 2).searchsorted(rows[:, entry])]
+        return rows
+
+    def _at(self, observation: Any, code: int) -> Mixture:
+        row = self.observation_space.flatten(observation)
+        if fault := self.observation_space.fault(row):
+            raise InputError(fault[1])
+        return self.mixture(row, np.array([code]))
+
+    def _checked(self, code: int) -> int:
+        if check_whole("code", code, 0) >= self.head.codes:
+            raise InputError(
+                f"code must be below {self.head.codes}, the number of codes; got {code}"
+            )
+        return code
+
+    def probabilities(self, observation: Any, *, code: int = 0) -> dict[Label, float]:
+        """The chance of each action, where an action is one discrete choice."""
+        if not self.action_space.is_choice:
+            raise InputError("probabilities needs discrete actions; use modes or an actor")
+        chances = self._at(observation, self._checked(code)).chances[0, 0].tolist()
+        options = self.action_space.low[:, None] + np.arange(len(chances))
+        return dict(zip(self.action_space.build(options.T).tolist(), chances, strict=True))
+
+    def modes(self, observation: Any, *, code: int = 0) -> list[tuple[float, Any]]:
+        """The weight and mean action of each component in use, the likeliest first."""
+        mixture = self._at(observation, self._checked(code))
+        weights = mixture.weights[0]
+        return [
+            (
+                float(weights[k]),
+                self.action_space.build(self.users_actions(mixture.action(np.array([k]), None))[0]),
+            )
+            for k in np.argsort(-weights, kind="stable")
+            if weights[k] > 0
+        ]
+
+    def actor(
+        self, seed: int = 0, *, deterministic: bool = False, code: int | None = None
+    ) -> "NeuralActor":
+        """A function from an observation to an action. Call its `reset()` between episodes.
+
+        Args:
+            seed: For its draws.
+            deterministic: Take the mean of the likeliest component, and the likeliest choices.
+            code: InfoGAIL's latent code. Default: drawn for each episode, or 0 if deterministic.
+        """
+        code = (0 if deterministic else None) if code is None else self._checked(code)
+        return NeuralActor(self, generator(seed), deterministic, code)
+
+    def content(self) -> dict[str, Any]:
+        shape = {
+            name: getattr(self.head, name) for name in ("components", "gate", "codes", "floor")
+        }
+        return {
+            "head": shape,
+            "weights": self.weights,
+            "spaces": [self.observation_space.content(), self.action_space.content()],
+            "units": [self.observation_units._asdict(), self.action_units._asdict()],
+            "persistence": self.persistence,
+            "levels": list(self.levels.items()),
+        }
+
+    @classmethod
+    def restore(cls, content: dict[str, Any]) -> "NeuralPolicy":
+        seen, done = map(Space.restore, content["spaces"])
+        observation_units, action_units = (Units(**units) for units in content["units"])
+        policy = cls(
+            Head(layout_of(seen), layout_of(done), **content["head"]),
+            [(matrix, bias) for matrix, bias in content["weights"]],
+            seen,
+            done,
+            observation_units,
+            action_units,
+            content["persistence"],
+            dict(content["levels"]),
+        )
+        policy.modes(seen.build(observation_units.centre))  # fails if the parts do not fit together
+        return policy
+
+
+class NeuralActor:
+    def __init__(
+        self,
+        policy: NeuralPolicy,
+        random: np.random.Generator,
+        deterministic: bool,
+        code: int | None,
+    ) -> None:
+        self._policy, self._random, self._deterministic = policy, random, deterministic
+        self._chosen_code = code
+        self.reset()
+
+    def reset(self) -> None:
+        self._component = np.array([NO_COMPONENT])
+        drawn = int(self._random.integers(self._policy.head.codes))
+        self.code = drawn if self._chosen_code is None else self._chosen_code
+
+    def __call__(self, observation: Any, /) -> Any:
+        policy = self._policy
+        noise = None if self._deterministic else policy.head.noise(self._random, 1)
+        mixture = policy._at(observation, self.code)
+        action, self._component = next_action(mixture, self._component, policy.persistence, noise)
+        return policy.action_space.build(policy.users_actions(action)[0])

@@ -1,0 +1,96 @@
+"""How well a neural policy predicts recorded decisions."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from trodden._core.arrays import Floats, Ints, totals_by
+from trodden.envs.pairs import Pairs
+from trodden.neural.gates import IMPOSSIBLE, log_sum_exp
+from trodden.neural.heads import Mixture
+from trodden.neural.policy import NeuralPolicy
+
+_CHUNK = 8192
+
+
+def _per_pair(
+    policy: NeuralPolicy, pairs: Pairs, codes: Ints, measure: Callable[[Mixture, Floats], Floats]
+) -> Floats:
+    """A function of the policy and the standard action, a few pairs at a time."""
+    units = policy.action_units._replace(low=policy.action_space.low, high=policy.action_space.high)
+    parts = [slice(start, start + _CHUNK) for start in range(0, len(pairs), _CHUNK)]
+    return np.concatenate(
+        [
+            measure(
+                policy.mixture(pairs.observations[p], codes[p]), units.standard(pairs.actions[p])
+            )
+            for p in parts
+        ]
+    ).astype(float)
+
+
+def _episode_logs(policy: NeuralPolicy, pairs: Pairs) -> Floats:
+    """The log-likelihood of each episode under each code."""
+    logs = (
+        _per_pair(policy, pairs, np.full(len(pairs), code), Mixture.log_probability)
+        for code in range(policy.head.codes)
+    )
+    return np.column_stack([totals_by(pairs.episodes, pairs.weights * each, 0) for each in logs])
+
+
+def episode_codes(policy: NeuralPolicy, pairs: Pairs) -> Ints:
+    """For each pair, the latent code that best explains its episode."""
+    if policy.head.codes == 1:
+        return np.zeros(len(pairs), dtype=int)
+    return _episode_logs(policy, pairs).argmax(axis=1)[pairs.episodes]
+
+
+def action_errors(policy: NeuralPolicy, pairs: Pairs, codes: Ints) -> dict[str, float]:
+    """The error of the deterministic action, and of repeating the last one, on the same pairs.
+
+    Real entries give a root mean square, in the user's units. Choices give the share that is wrong.
+    """
+    space = policy.action_space
+    actions = pairs.actions.clip(space.low, space.high)
+    predicted = _per_pair(
+        policy,
+        pairs,
+        codes,
+        lambda m, _: policy.users_actions(m.action(m.weights.argmax(axis=-1), None)),
+    )
+    later = ~pairs.opens
+
+    def error(guesses: Floats, rows: np.ndarray) -> float:
+        gaps = np.where(space.discrete, guesses != actions, guesses - actions)[rows]
+        mean = (
+            np.average((gaps**2).mean(axis=1), weights=pairs.weights[rows]) if len(gaps) else np.nan
+        )
+        return float(mean if space.discrete.all() else np.sqrt(mean))
+
+    return {
+        "action_error": error(predicted, later if later.any() else ~later),
+        "repeat_error": error(np.roll(actions, 1, axis=0), later),
+    }
+
+
+def score(policy: NeuralPolicy, pairs: Pairs) -> dict[str, float]:
+    """The total log-likelihood, in the user's units, and weighted means per decision of the rest."""
+    codes, reals = episode_codes(policy, pairs), policy.head.action.reals
+
+    def measures(mixture: Mixture, actions: Floats) -> Floats:
+        logs = mixture.log_probability(actions)
+        brier = accuracy = np.full(len(logs), np.nan)
+        if not reals:
+            brier = (1 + np.exp(mixture.log_collision())) / 2 - np.exp(logs)
+            accuracy = (mixture.chances.argmax(axis=-1) == actions).all(axis=-1)
+        return np.column_stack([brier, accuracy, logs < IMPOSSIBLE / 2])
+
+    means = np.average(_per_pair(policy, pairs, codes, measures), axis=0, weights=pairs.weights)
+    total = (log_sum_exp(_episode_logs(policy, pairs)) - np.log(policy.head.codes)).sum()
+    total -= pairs.weights.sum() * np.log(policy.action_units.scale).sum()
+    return {
+        "log_likelihood": -np.inf if means[2] else float(total),
+        **dict(zip(("brier", "accuracy", "zero_probability"), means.tolist(), strict=True)),
+        **action_errors(policy, pairs, codes),
+        "decisions": len(pairs),
+    }
