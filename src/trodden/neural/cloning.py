@@ -3,30 +3,36 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import islice
-from typing import Any
+from itertools import count, islice
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 
 from trodden._core.arrays import Bools, Floats, Ints
 from trodden._core.progress import task
 from trodden.envs.pairs import Pairs
+from trodden.neural.attribution import Steps, joint_logs, persistence, shares, some
 from trodden.neural.descent import Trained, blended
 from trodden.neural.experience import Shown
-from trodden.neural.gates import GATES, Softmax, log_sum_exp
-from trodden.neural.heads import Head, Mixture
-from trodden.neural.networks import Array, Weights, library
-from trodden.neural.policy import NeuralPolicy, with_codes
+from trodden.neural.gates import GATES, log_sum_exp
+from trodden.neural.heads import Head, one_hot
+from trodden.neural.networks import Array, Weights
+from trodden.neural.policy import NeuralPolicy, next_action
 from trodden.neural.scoring import action_errors, episode_codes
 
-MOST_UPDATES = 40_000
+import os
+E=lambda k,d:float(os.environ.get(k,d))
+MOST_UPDATES = 30_000
 _ROUND, _MINIBATCH, _RATE = 50, 128, 3e-3
-_PATIENCE = 15  # rounds
-_UNCHECKED_ROUNDS = 10  # with too little data to hold any out
-_MOST_CHECKED = 4096
-_LEAST_WEIGHT = 1e-3  # lets a component that the gate has shut out claim the actions it explains
-_WORST_LOSS = 8.0  # per entry, so that a few surprises do not end the training
+_UNCHECKED_ROUNDS = 10  # with too few decisions to hold any out
+_LEAST_DECISIONS = 20
+_DRAWS = 8
+_HASTE = 10.0  # the log of the persistence is one number, so it can move this much faster
+# Control goes on improving after the held-out loss is least: that loss soon reflects the
+# demonstrator's whims, while a task turns on a few precise moments. So training stops only once
+# the loss has risen by this factor, or has not fallen for this long.
+_TOLERANCE, _PATIENCE = 1.07, 50
 
 
 @dataclass(frozen=True)
@@ -38,61 +44,30 @@ class Cloned:
     history: dict[str, Floats]
 
 
-def clone(
-    shown: Shown, start: NeuralPolicy, most_updates: int, random: np.random.Generator
-) -> Cloned:
+def clone(shown: Shown, start: NeuralPolicy, most_updates: int, random: np.random.Generator) -> Cloned:
     """Finds on held-out episodes how long to train, and then trains that long on all of them."""
-    pairs, head = shown.pairs, start.head
-    inputs = with_codes(shown.observations, _first_codes(shown, random))
-    held = held_out(pairs, random)
-    most, checks, errors = max(most_updates // _ROUND, 1), [], {}
-    rounds = min(most, _UNCHECKED_ROUNDS)
-    with task("Cloning") as advance:
-        if held.any():
-            checked = np.flatnonzero(held)[:: -(-int(held.sum()) // _MOST_CHECKED)]
-            kept = replace(shown, pairs=pairs.reweighted(~held))
-            for number, (weights, _) in enumerate(
-                islice(_train(kept, inputs, start, random), most)
-            ):
-                checks.append(
-                    _surprise(
-                        head,
-                        head(weights, inputs[checked]),
-                        shown.actions[checked],
-                        pairs.weights[checked],
-                    )
-                )
-                advance(f"held-out loss {checks[-1]:.3f}")
-                if checks[-1] <= min(checks):
-                    rounds, best = number + 1, weights
-                elif number >= rounds + max(_PATIENCE, rounds // 4):
-                    break
-            trial = replace(start, weights=best)
-            unseen = pairs.take(held)
-            errors = action_errors(trial, unseen, episode_codes(trial, unseen))
-        weights, losses = start.weights, []
-        for weights, loss in islice(_train(shown, inputs, start, random), rounds):  # noqa: B007
+    start, codes = _at_clusters(start, shown, random), _first_codes(shown, random)
+    held, most = held_out(shown.pairs, random), max(most_updates // _ROUND, 1)
+    if held.any():
+        trial, checks = _rehearse(shown, held, codes, start, most, random)
+        unseen, rounds = shown.pairs.take(held), len(checks)
+        errors = action_errors(trial, unseen, episode_codes(trial, unseen))
+        history = {"held_out_loss": np.array(checks)}
+        reason = "which is its limit" if rounds == most else "as held-out data advised"
+    else:
+        rounds, errors, history = min(most, _UNCHECKED_ROUNDS), {}, {}
+        reason = "with too few decisions to hold any out"
+    losses = []
+    with task("Cloning", rounds) as advance:
+        for policy, loss in islice(_train(shown, codes, start, random), rounds):  # noqa: B007
             losses.append(loss)
             advance(f"loss {loss:.3f}")
-    history = {"loss": np.array(losses)} | (
-        {"held_out_loss": np.array(checks[:rounds])} if checks else {}
-    )
-    policy = replace(start, weights=weights)
-    policy = replace(policy, persistence=persistence(policy, shown))
-    if not checks:
-        reason = "with too few decisions to hold any out"
-    else:
-        reason = (
-            "where the held-out loss was least"
-            if rounds < most
-            else "its limit, while the held-out loss still fell"
-        )
     return Cloned(
-        policy,
+        replace(policy, persistence=persistence(policy, shown)),
         rounds * _ROUND,
         f"stopped after {rounds * _ROUND:,} updates, {reason}",
         errors,
-        history,
+        {"loss": np.array(losses), **history},
     )
 
 
@@ -102,9 +77,8 @@ def confined(policy: NeuralPolicy, pairs: Pairs) -> NeuralPolicy:
     actions, levels = pairs.actions.clip(space.low, space.high), {}
     for entry in np.flatnonzero(~space.discrete).tolist():
         values = np.unique(actions[:, entry])
-        if 5 * len(values) <= len(actions) and (
-            len(values) == 2 or (values == values.round()).all()
-        ):
+        few = len(values) == 2 or (values == values.round()).all()
+        if few and 5 * len(values) <= len(actions):
             levels[entry] = values
     units = policy.action_units._replace(low=actions.min(axis=0), high=actions.max(axis=0))
     return replace(policy, action_units=units, levels=levels)
@@ -112,62 +86,101 @@ def confined(policy: NeuralPolicy, pairs: Pairs) -> NeuralPolicy:
 
 def held_out(pairs: Pairs, random: np.random.Generator) -> Bools:
     """A fifth of the clusters or episodes; with fewer than three, of ten stretches of time."""
-    clusters = pairs.demos.clusters
-    groups = (
-        pairs.episodes
-        if clusters is None
-        else np.unique(clusters.codes[pairs.rows], return_inverse=True)[1]
-    )
-    if len(pairs) < 20:
+    if len(pairs) < _LEAST_DECISIONS:
         return np.zeros(len(pairs), dtype=bool)
+    groups, clusters = pairs.episodes, pairs.demos.clusters
+    if clusters is not None:
+        groups = np.unique(clusters.codes[pairs.rows], return_inverse=True)[1]
     if groups.max() < 2:
         groups = np.arange(len(pairs)) * 10 // len(pairs)
-    count = groups.max() + 1
-    return (random.permutation(count) < round(count / 5))[groups]
+    total = groups.max() + 1
+    return (random.permutation(total) < round(total / 5))[groups]
+
+
+def _rehearse(
+    shown: Shown, held: Bools, codes: Ints, start: NeuralPolicy, most: int, random: np.random.Generator
+) -> tuple[NeuralPolicy, list[float]]:
+    """Trains on the rest. The policy where it should stop, and the held-out losses up to there."""
+    rows = some(np.flatnonzero(held))
+    steps, noise = Steps.of(shown, codes, rows), start.head.noise(random, _DRAWS, len(rows))
+    kept, head = replace(shown, pairs=shown.pairs.reweighted(~held)), start.head
+    checks: list[float] = []
+    with task("Cloning, with data held out") as advance:
+        for policy, _ in islice(_train(kept, codes, start, random), most):
+            # The energy score, which unlike the likelihood survives a few overconfident misses.
+            last = steps.last_components(head, policy.weights)
+            drawn, _ = next_action(head(policy.weights, steps.inputs), last, policy.persistence, noise)
+            drawn, actual = head.action.features(drawn), head.action.features(steps.actions)
+            misses, spreads = (np.linalg.norm(drawn - x, axis=-1) for x in (actual, np.roll(drawn, 1, 0)))
+            checks.append(float(np.average((misses - spreads / 2).mean(axis=0), weights=shown.pairs.weights[rows])))
+            advance(f"held-out loss {checks[-1]:.3f}")
+            if checks[-1] <= E("TOL", _TOLERANCE) * min(checks):
+                chosen, rounds = policy, len(checks)
+            best = int(np.argmin(checks)) + 1
+            if len(checks) > min(rounds + max(10, rounds // 2), best + max(E("PAT", _PATIENCE), best)):
+                break
+    return chosen, checks[:rounds]
 
 
 def _train(
-    shown: Shown, inputs: Floats, start: NeuralPolicy, random: np.random.Generator
-) -> Iterator[tuple[Weights, float]]:
+    shown: Shown, codes: Ints, start: NeuralPolicy, random: np.random.Generator
+) -> Iterator[tuple[NeuralPolicy, float]]:
     """After each round, the running average of the weights, which is steadier than the last."""
-    state, average = Trained.start(start.weights), start.weights
-    for number in range(2**31):
-        rows = shown.draw(random, _ROUND, _MINIBATCH)
-        state, loss = _round(start.head, state, (inputs[rows], shown.actions[rows]))
+    average = start.weights, np.float32(0)
+    state = Trained.start(average)
+    for number in count():
+        minibatches = Steps.of(shown, codes, shown.draw(random, _ROUND, _MINIBATCH))
+        state, loss = _round(start.head, state, minibatches)
         average = blended(average, jax.device_get(state.weights), max(1 / (1 + number / 4), 0.05))
-        yield average, float(loss)
+        rise = float(np.expm1(np.clip(_HASTE * average[1], 0, 10)))
+        yield replace(start, weights=average[0], persistence=rise), float(loss)
 
 
 @partial(jax.jit, static_argnums=0)
-def _round(head: Head, state: Trained, minibatches: Any) -> tuple[Trained, Array]:
-    def loss(weights: Weights, minibatch: tuple[Array, Array]) -> Array:
-        mixture, actions = head(weights, minibatch[0]), minibatch[1]
-        total = _choice_loss(head, mixture, actions)
+def _round(head: Head, state: Trained, minibatches: Steps) -> tuple[Trained, Array]:
+    fixed = jax.lax.stop_gradient
+
+    def loss(parameters: tuple[Weights, Array], steps: Steps) -> Array:
+        weights, keeping = parameters
+        mixture, total = head(weights, steps.inputs), jnp.zeros(len(steps.inputs))
+        if head.action.choices:
+            chosen = mixture.chosen(steps.actions)
+            total += GATES[head.gate].loss(mixture.option_scores, chosen).sum(axis=-1)
         if head.action.reals:
-            # A step of EM: with a softmax gate, this is the gradient of the log-likelihood.
-            shares = jax.lax.stop_gradient(Softmax()(_joint_logs(mixture, actions)))
-            total += GATES[head.gate].loss(mixture.scores, shares)
-            total -= (shares * mixture.component_logs(actions)).sum(axis=-1)
+            # With the last component favoured, the gate need not explain why a pause goes on.
+            last = one_hot(steps.last_components(head, fixed(weights)), head.components)
+            favour = _HASTE * keeping * last
+            mixture = mixture.tilted(jnp.exp(favour.clip(0, 10)))
+            # The gradient is a step of EM, which for sparsemax also revives unused components.
+            # Scaling by the spread stops the narrowest components from drowning out the rest.
+            owed = fixed(shares(mixture, steps.actions))
+            fits = fixed(owed * mixture.stds.mean(axis=-1)) * mixture.component_logs(steps.actions)
+            guide = ((mixture.scores + favour) * fixed(mixture.weights - owed) - fits).sum(axis=-1)
+            total += guide - fixed(guide + log_sum_exp(joint_logs(mixture, steps.actions)))
         return total.mean()
 
     return state.descend(loss, minibatches, _RATE)
 
 
-def _joint_logs(mixture: Mixture, actions: Array) -> Array:
-    return library(actions).log(mixture.weights + _LEAST_WEIGHT) + mixture.component_logs(actions)
+def _clusters(points: Floats, most: int) -> tuple[Floats, Ints]:
+    """Some centres, and each point's. Starting far apart finds small, remote groups."""
+    from scipy.cluster.vq import kmeans, vq
+
+    centres = points[:1]
+    for _ in range(most - 1):
+        centres = np.vstack([centres, points[vq(points, centres)[1].argmax()]])
+    if len(centres) > 1:
+        centres, _ = kmeans(points, centres)
+    return centres, vq(points, centres)[0]
 
 
-def _choice_loss(head: Head, mixture: Mixture, actions: Array) -> Array:
-    if not head.action.choices:
-        return 0
-    return GATES[head.gate].loss(mixture.option_scores, mixture.chosen(actions)).sum(axis=-1)
-
-
-def _surprise(head: Head, mixture: Mixture, actions: Floats, weights: Floats) -> float:
-    losses = np.zeros(len(actions)) + _choice_loss(head, mixture, actions)
-    if head.action.reals:
-        losses -= log_sum_exp(_joint_logs(mixture, actions))
-    return float(np.average(np.minimum(losses, _WORST_LOSS * mixture.entries), weights=weights))
+def _at_clusters(policy: NeuralPolicy, shown: Shown, random: np.random.Generator) -> NeuralPolicy:
+    """With the components starting on the clusters of actions."""
+    head = policy.head
+    if head.components == 1:
+        return policy
+    centres, _ = _clusters(shown.actions[shown.draw(random, 4096), : head.action.reals], head.components)
+    return replace(policy, weights=head.centred_on(policy.weights, centres))
 
 
 def _first_codes(shown: Shown, random: np.random.Generator) -> Ints:
@@ -175,30 +188,8 @@ def _first_codes(shown: Shown, random: np.random.Generator) -> Ints:
     episodes, codes = shown.pairs.episodes, shown.head.codes
     if codes == 1:
         return np.zeros_like(episodes)
-    from scipy.cluster.vq import kmeans, vq
-
     totals = np.add.reduceat(shown.features(slice(None)), np.flatnonzero(shown.pairs.opens))
-    means = totals / np.bincount(episodes)[:, None]
-    centres, _ = kmeans(means, min(codes, len(means)), rng=random)
+    centres, clusters = _clusters(totals / np.bincount(episodes)[:, None], codes)
     # Codes that are left over share a cluster, so that none goes untrained.
-    clusters = vq(means, centres)[0][episodes]
-    sharers = -((clusters - codes) // len(centres))
-    return clusters + len(centres) * random.integers(sharers)
-
-
-def persistence(policy: NeuralPolicy, shown: Shown) -> float:
-    """The factor on the odds of keeping a component that best explains consecutive actions."""
-    later = np.flatnonzero(shown.pairs.follows)
-    if policy.head.components == 1 or not len(later):
-        return 0.0
-    later = later[:: -(-len(later) // _MOST_CHECKED)]
-    inputs = with_codes(shown.observations, episode_codes(policy, shown.pairs))
-    before, now = (policy.head(policy.weights, inputs[rows]) for rows in (later - 1, later))
-    was = Softmax()(_joint_logs(before, shown.actions[later - 1]))
-    is_now = Softmax()(_joint_logs(now, shown.actions[later]))
-    factors = np.append(0, np.geomspace(0.25, float(__import__("os").environ.get("KAP",1024)), 25))[:, None, None]
-    gains = (was * (1 + factors * is_now) / (1 + factors * (now.weights + _LEAST_WEIGHT))).sum(
-        axis=-1
-    )
-    evidence = np.log(gains).sum(axis=1)
-    return float(factors.ravel()[evidence.argmax()]) if evidence.max() > 3 else 0.0
+    sharers = -((clusters[episodes] - codes) // len(centres))
+    return clusters[episodes] + len(centres) * random.integers(sharers)

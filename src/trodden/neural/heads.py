@@ -144,6 +144,12 @@ class Head:
         )
         return weights
 
+    def centred_on(self, weights: Weights, means: Floats) -> Weights:
+        """New weights, with the components starting at these means."""
+        matrix, bias = weights[-1][0], weights[-1][1].copy()
+        bias[self.components : self.components + means.size] = means.ravel()
+        return [*weights[:-1], (matrix, bias)]
+
     def __call__(self, weights: Weights, inputs: Array) -> Mixture:
         outputs = forward(weights, self.input.features(inputs))
         xp, gate, count = library(outputs), GATES[self.gate], self.components

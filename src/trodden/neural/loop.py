@@ -10,7 +10,7 @@ import jax
 import numpy as np
 
 from trodden._core.arrays import Floats
-from trodden.neural.cloning import persistence
+from trodden.neural.attribution import persistence
 from trodden.neural.collecting import Collector, NotFinite
 from trodden.neural.descent import blended
 from trodden.neural.distance import Distance
@@ -127,7 +127,7 @@ class Loop:
         history = {
             name: [*progress.history.get(name, ()), float(v)] for name, v in measures.items()
         }
-        if not self.warm and number % 10 == 1 and number < 0.5 * self.updates:
+        if number % 10 == 1 and number < 0.5 * self.updates:
             fitted = persistence(replace(self.start, weights=state.average), self.shown)
             state = replace(state, persistence=np.float32(fitted))
         return Progress(state, history)

@@ -181,7 +181,7 @@ class Adversarial(NeuralMethod):
     alpha: float = 0.1
     learner: Learner | str = "ppo"
     discriminator: RewardTerm = field(default_factory=Discriminator)
-    discount: float = 0.9
+    discount: float = 0.95
     steps: int = 300_000
     cold: bool = False
     ends: str | None = None

@@ -31,9 +31,12 @@ def tilts(last: Array, persistence: Array, components: int) -> Array:
 def next_action(
     mixture: Mixture, last: Array, persistence: Array, noise: Noise | None
 ) -> tuple[Array, Array]:
-    """A standard action and its component. The odds of the last one are raised by `persistence`."""
-    odds = mixture.weights * tilts(last, persistence, mixture.weights.shape[-1])
-    component = odds.argmax(axis=-1) if noise is None else pick(odds, noise.component)
+    """A standard action and its component. Without noise, the likeliest component's mean."""
+    if noise is None:
+        component = mixture.weights.argmax(axis=-1)
+    else:
+        odds = mixture.weights * tilts(last, persistence, mixture.weights.shape[-1])
+        component = pick(odds, noise.component)
     return mixture.action(component, noise), component
 
 

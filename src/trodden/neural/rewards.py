@@ -17,6 +17,7 @@ from trodden.neural.heads import Head, one_hot
 from trodden.neural.networks import Array, Weights, forward, new_weights
 
 _MINIBATCH = 256
+_EVEN = float(np.log(2))  # the reward of a pair that could be either side's
 
 
 class Payment(NamedTuple):
@@ -44,65 +45,60 @@ class RewardTerm(ABC):
 class Discriminator(RewardTerm):
     """A classifier of pairs, whose logit is high for the demonstrator's. It pays `-log(1 - D)`.
 
-    After a termination both sides stay in an absorbing state, which has a logit of its own.
-    Without it, a reward that is always positive would pay for never finishing.
+    That is always positive, and alone would pay for never finishing. So a termination leads to an
+    absorbing state, whose reward moves until the learner ends as often as the demonstrator.
 
     Attributes:
-        penalty: The weight of the logit's squared gradient, between the two sides' pairs.
+        penalty: The first and last weight of the logit's squared gradient, between the two sides'
+            pairs. A smooth reward draws the learner to every mode; a sharp one makes it exact.
         rate: Adam's.
         epochs: Passes over each batch.
     """
 
-    penalty: float = 0.02
-    last: float = 0.002
+    penalty: tuple[float, float] = (0.02, 0.002)
     by: float = 0.7
     rate: float = 5e-3
     epochs: int = 4
-    stay: float = 5.0
-    gain: float = 10.0
-    form: str = "softplus"
+    gain: float = 0.1
+    cap: float = 0.7
+    low: float = -2.0
 
     def __post_init__(self) -> None:
-        check_number("penalty", self.penalty, 0)
+        weights = [check_number("penalty", weight, 1e-9) for weight in np.ravel(self.penalty).tolist()]
+        object.__setattr__(self, "penalty", (weights[0], weights[-1]))
         check_number("rate", self.rate, 0)
         check_whole("epochs", self.epochs, 1)
 
-    def start(self, head: Head, hidden: tuple[int, ...], random: np.random.Generator) -> Trained:
+    def start(self, head: Head, hidden: tuple[int, ...], random: np.random.Generator) -> Any:
         weights = new_weights([head.observation.width + head.action.width, *hidden, 1], random, 0.1)
-        return Trained.start((weights, np.float32(0)))
+        return Trained.start(weights), np.float32(_EVEN)
 
     def draw(self, shown: Shown, rows: int, progress: float, random: np.random.Generator) -> Any:
         own = shuffles(random, rows, self.epochs, _MINIBATCH)
         between = random.random((len(own), -(-own.shape[1] // 4), 1), dtype=np.float32)
-        return (own, shown.features(shown.draw(random, *own.shape)), between), np.float32([shown.ending_rate, self.penalty * (self.last/self.penalty)**min(progress/self.by,1)])
+        first, last = self.penalty
+        penalty = first * (last / first) ** min(progress / self.by, 1)
+        minibatches = own, shown.features(shown.draw(random, *own.shape)), between
+        return minibatches, np.float32(penalty), np.float32(shown.ending_rate)
 
-    def update(
-        self, state: Trained, head: Head, batch: Experience, drawn: Any
-    ) -> tuple[Trained, Payment]:
-        (minibatches, (ending_rate, penalty)), pairs = drawn, batch.pairs(head)
-        # Each side's share of time in the absorbing state: the learner's, then the demonstrator's.
-        stays = self.stay * jnp.stack([batch.terminated.mean(), ending_rate])
-        absorbed, signs = stays / (1 + stays), np.float32([1, -1])
+    def update(self, state: Any, head: Head, batch: Experience, drawn: Any) -> tuple[Any, Payment]:
+        (classifier, absorbing), (minibatches, penalty, ending_rate) = state, drawn
+        pairs, signs = batch.pairs(head), np.float32([[1], [-1]])
 
-        def loss(parameters: tuple[Weights, Array], minibatch: Any) -> Array:
-            (weights, absorbing), (rows, shown, between) = parameters, minibatch
-            sides = jnp.stack([pairs[rows], shown])
-            logits = forward(weights, sides.reshape(2 * len(rows), -1)).reshape(2, -1)
-            errors = (1 - absorbed) * jax.nn.softplus(signs[:, None] * logits).mean(axis=1)
-            errors += absorbed * jax.nn.softplus(signs * self.gain * absorbing)
-            own, shown = sides[:, : len(between)]
+        def loss(weights: Weights, minibatch: Any) -> Array:
+            rows, shown, between = minibatch
+            logits = forward(weights, jnp.concatenate([pairs[rows], shown])).reshape(2, -1)
+            own, shown = pairs[rows[: len(between)]], shown[: len(between)]
             slopes = jax.grad(lambda x: forward(weights, x).sum())(own + between * (shown - own))
-            return errors.sum() + penalty * (slopes**2).sum(axis=1).mean()
+            errors = jax.nn.softplus(signs * logits).mean(axis=1).sum()
+            return errors + penalty * (slopes**2).sum(axis=1).mean()
 
-        state, mean_loss = state.descend(loss, minibatches, self.rate)
-        weights, absorbing = state.weights
-        f = jax.nn.softplus if self.form == "softplus" else (lambda x: x)
-        rewards = f(forward(weights, pairs)[:, 0])
-        return state, Payment(
-            rewards,
-            f(self.gain * absorbing),
-            {"discriminator_loss": mean_loss, "absorbing": self.gain * absorbing},
-        )
+        classifier, mean_loss = classifier.descend(loss, minibatches, self.rate)
+        rewards = jax.nn.softplus(forward(classifier.weights, pairs)[:, 0])
+        shortfall = (ending_rate - batch.terminated.mean()) / jnp.maximum(ending_rate, 1 / len(pairs))
+        absorbing = (absorbing + self.gain * jnp.maximum(shortfall, -3)).clip(self.low, self.cap)
+        measures = {"discriminator_loss": mean_loss, "absorbing_reward": absorbing}
+        return (classifier, absorbing), Payment(rewards, absorbing, measures)
 
 
 @register("reward term", "code bonus")

@@ -2,12 +2,15 @@
 
 import gymnasium
 
+from trodden.tasks import multi_goal, reach
 from trodden.tasks.grid import GridWorld
-from trodden.tasks.multi_goal import EIGHT_SHARES, STEPS, MultiGoalEnv, MultiGoalExpert
+from trodden.tasks.multi_goal import EIGHT_SHARES, MultiGoalEnv, MultiGoalExpert
+from trodden.tasks.reach import ReachEnv, ReachOperator
 
-__all__ = ["EIGHT_SHARES", "GridWorld", "MultiGoalEnv", "MultiGoalExpert"]
+__all__ = ["EIGHT_SHARES", "GridWorld", "MultiGoalEnv", "MultiGoalExpert", "ReachEnv", "ReachOperator"]
 
-gymnasium.register("trodden/MultiGoal-v0", MultiGoalEnv, max_episode_steps=STEPS)
+gymnasium.register("trodden/MultiGoal-v0", MultiGoalEnv, max_episode_steps=multi_goal.STEPS)
 gymnasium.register(
-    "trodden/EightGoal-v0", MultiGoalEnv, max_episode_steps=STEPS, kwargs={"goals": 8}
+    "trodden/EightGoal-v0", MultiGoalEnv, max_episode_steps=multi_goal.STEPS, kwargs={"goals": 8}
 )
+gymnasium.register("trodden/Reach-v0", ReachEnv, max_episode_steps=reach.STEPS)
