@@ -43,7 +43,9 @@ def signal(observations, actions, draw):
 
 
 FINISH, WAIT = 0, 1
-waiting = world(Box(0, 20, (1,)), Discrete(2), lambda _: point(0), lambda s, a, _: (s + 1, a == FINISH))
+waiting = world(
+    Box(0, 20, (1,)), Discrete(2), lambda _: point(0), lambda s, a, _: (s + 1, a == FINISH)
+)
 
 
 def wait_twice(clock):

@@ -7,7 +7,6 @@ or it learns to end too soon or never.
 from typing import Any
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from trodden._core.arrays import Bools, Floats
 from trodden._core.errors import InputError, counted
@@ -43,6 +42,8 @@ def _end_where_they_stop(
     pairs: Pairs, doubtful: Bools, env: Any, random: np.random.Generator
 ) -> bool:
     """Retraces the demonstrations, and sees whether the environment ends where they stop."""
+    from scipy.spatial import KDTree
+
     demos, (seen, done) = pairs.demos, spaces_of(env)
     scale = _scale(pairs.observations)
     rows = np.sort(random.permutation(len(pairs))[:_MOST_ROWS])
@@ -75,6 +76,19 @@ def _end_where_they_stop(
     )
 
 
+def ending_rates(pairs: Pairs, ended: Bools) -> tuple[float, float]:
+    """Terminations per step, with each episode weighted as its decisions are; and a higher rate.
+
+    If a few episodes differ much in length, a learner may well be that much quicker by right.
+    """
+    episodes = pairs.demos.episode_codes[pairs.rows][pairs.opens]
+    weights = np.bincount(pairs.episodes, pairs.weights) / np.bincount(pairs.episodes)
+    lengths = pairs.demos.true_lengths[episodes]
+    rate = float(weights @ ended[episodes] / (weights @ lengths))
+    doubt = 2 * float(lengths.std() / lengths.mean()) / max(len(lengths) - 1, 1) ** 0.5
+    return rate, rate * (1 + doubt) if doubt > 0.1 else rate
+
+
 def horizon(pairs: Pairs, env: Any, ended: Bools, random: np.random.Generator) -> int:
     """How long the learner's episodes may last.
 
@@ -85,6 +99,8 @@ def horizon(pairs: Pairs, env: Any, ended: Bools, random: np.random.Generator) -
     limit = time_limit(env) or max(STEP_LIMIT, longest)
     if ended.any() or longest >= limit:
         return limit
+    from scipy.spatial import KDTree
+
     demos, (seen, _) = pairs.demos, spaces_of(env)
     scale = _scale(pairs.observations)
     resets = [

@@ -13,16 +13,18 @@ import numpy as np
 from trodden._core.errors import InputError, listing
 from trodden._core.files import PathLike
 from trodden.data.archive import damaged, read_archive, write_archive
+from trodden.data.making import env_name, time_limit
 from trodden.envs.pairs import Pairs
 from trodden.model import registry
 from trodden.neural.fit import NeuralFit
 from trodden.neural.loop import Progress
+from trodden.neural.policy import NeuralPolicy
 
 EVERY = 20.0  # seconds
 _LITTLE_WORK = 60.0  # seconds, which a fresh start may write over
 
 
-def fingerprint(method: Any, seed: int, pairs: Pairs, world: str) -> dict[str, str]:
+def fingerprint(method: Any, seed: int, pairs: Pairs, env: Any) -> dict[str, str]:
     """All that a resumed fit must share with the interrupted one, by what users call it."""
     demos, digest = pairs.demos, hashlib.sha256()
     for array in (pairs.observations, pairs.actions, pairs.weights, pairs.episodes, demos.endings):
@@ -33,7 +35,7 @@ def fingerprint(method: Any, seed: int, pairs: Pairs, world: str) -> dict[str, s
         **{name: json.dumps(value) for name, value in settings.items()},
         "seed": str(seed),
         "the demonstrations": digest.hexdigest(),
-        "the environment": world,
+        "the environment": f"{env_name(env)} {env.observation_space} {env.action_space} {time_limit(env)}",
     }
 
 
@@ -59,6 +61,12 @@ class Checkpoint:
                 f"{self.path}: cannot resume, because of a change in {listing(shown)}; go back to "
                 "what it was, or start afresh"
             )
+
+    @property
+    def start(self) -> NeuralPolicy:
+        """The policy that training began with."""
+        assert self.training is not None
+        return NeuralPolicy.restore(self.training["start"])
 
     def progress(self, fresh: Progress, random: np.random.Generator) -> Progress:
         """Also sets the generator to where it was."""
@@ -95,7 +103,11 @@ def earlier_work(
 
 
 def write_checkpoint(
-    path: PathLike, fit: NeuralFit, progress: Progress, start: Any, random: np.random.Generator
+    path: PathLike,
+    fit: NeuralFit,
+    progress: Progress,
+    start: NeuralPolicy,
+    random: np.random.Generator,
 ) -> None:
     training = {
         "state": jax.tree.leaves(progress.state),

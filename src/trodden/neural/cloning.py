@@ -21,18 +21,17 @@ from trodden.neural.networks import Array, Weights
 from trodden.neural.policy import NeuralPolicy, next_action
 from trodden.neural.scoring import action_errors, episode_codes
 
-import os
-E=lambda k,d:float(os.environ.get(k,d))
 MOST_UPDATES = 30_000
 _ROUND, _MINIBATCH, _RATE = 50, 128, 3e-3
 _UNCHECKED_ROUNDS = 10  # with too few decisions to hold any out
 _LEAST_DECISIONS = 20
 _DRAWS = 8
+_SMOOTHING = 0.3
 _HASTE = 10.0  # the log of the persistence is one number, so it can move this much faster
 # Control goes on improving after the held-out loss is least: that loss soon reflects the
 # demonstrator's whims, while a task turns on a few precise moments. So training stops only once
 # the loss has risen by this factor, or has not fallen for this long.
-_TOLERANCE, _PATIENCE = 1.07, 50
+_TOLERANCE, _PATIENCE = 1.15, 50
 
 
 @dataclass(frozen=True)
@@ -44,9 +43,11 @@ class Cloned:
     history: dict[str, Floats]
 
 
-def clone(shown: Shown, start: NeuralPolicy, most_updates: int, random: np.random.Generator) -> Cloned:
+def clone(
+    shown: Shown, start: NeuralPolicy, most_updates: int, random: np.random.Generator
+) -> Cloned:
     """Finds on held-out episodes how long to train, and then trains that long on all of them."""
-    start, codes = _at_clusters(start, shown, random), _first_codes(shown, random)
+    start, codes = _ready(start, shown, random), _first_codes(shown, random)
     held, most = held_out(shown.pairs, random), max(most_updates // _ROUND, 1)
     if held.any():
         trial, checks = _rehearse(shown, held, codes, start, most, random)
@@ -98,7 +99,12 @@ def held_out(pairs: Pairs, random: np.random.Generator) -> Bools:
 
 
 def _rehearse(
-    shown: Shown, held: Bools, codes: Ints, start: NeuralPolicy, most: int, random: np.random.Generator
+    shown: Shown,
+    held: Bools,
+    codes: Ints,
+    start: NeuralPolicy,
+    most: int,
+    random: np.random.Generator,
 ) -> tuple[NeuralPolicy, list[float]]:
     """Trains on the rest. The policy where it should stop, and the held-out losses up to there."""
     rows = some(np.flatnonzero(held))
@@ -109,15 +115,25 @@ def _rehearse(
         for policy, _ in islice(_train(kept, codes, start, random), most):
             # The energy score, which unlike the likelihood survives a few overconfident misses.
             last = steps.last_components(head, policy.weights)
-            drawn, _ = next_action(head(policy.weights, steps.inputs), last, policy.persistence, noise)
+            drawn, _ = next_action(
+                head(policy.weights, steps.inputs), last, policy.persistence, noise
+            )
             drawn, actual = head.action.features(drawn), head.action.features(steps.actions)
-            misses, spreads = (np.linalg.norm(drawn - x, axis=-1) for x in (actual, np.roll(drawn, 1, 0)))
-            checks.append(float(np.average((misses - spreads / 2).mean(axis=0), weights=shown.pairs.weights[rows])))
+            misses, spreads = (
+                np.linalg.norm(drawn - x, axis=-1) for x in (actual, np.roll(drawn, 1, 0))
+            )
+            checks.append(
+                float(
+                    np.average(
+                        (misses - spreads / 2).mean(axis=0), weights=shown.pairs.weights[rows]
+                    )
+                )
+            )
             advance(f"held-out loss {checks[-1]:.3f}")
-            if checks[-1] <= E("TOL", _TOLERANCE) * min(checks):
+            if checks[-1] <= _TOLERANCE * min(checks):
                 chosen, rounds = policy, len(checks)
             best = int(np.argmin(checks)) + 1
-            if len(checks) > min(rounds + max(10, rounds // 2), best + max(E("PAT", _PATIENCE), best)):
+            if len(checks) > min(rounds + max(10, rounds // 2), best + max(_PATIENCE, best)):
                 break
     return chosen, checks[:rounds]
 
@@ -154,7 +170,9 @@ def _round(head: Head, state: Trained, minibatches: Steps) -> tuple[Trained, Arr
             # The gradient is a step of EM, which for sparsemax also revives unused components.
             # Scaling by the spread stops the narrowest components from drowning out the rest.
             owed = fixed(shares(mixture, steps.actions))
-            fits = fixed(owed * mixture.stds.mean(axis=-1)) * mixture.component_logs(steps.actions)
+            fits = fixed(owed * mixture.stds.mean(axis=-1) / 2) * mixture.component_logs(
+                steps.actions
+            )
             guide = ((mixture.scores + favour) * fixed(mixture.weights - owed) - fits).sum(axis=-1)
             total += guide - fixed(guide + log_sum_exp(joint_logs(mixture, steps.actions)))
         return total.mean()
@@ -174,13 +192,14 @@ def _clusters(points: Floats, most: int) -> tuple[Floats, Ints]:
     return centres, vq(points, centres)[0]
 
 
-def _at_clusters(policy: NeuralPolicy, shown: Shown, random: np.random.Generator) -> NeuralPolicy:
-    """With the components starting on the clusters of actions."""
-    head = policy.head
-    if head.components == 1:
-        return policy
-    centres, _ = _clusters(shown.actions[shown.draw(random, 4096), : head.action.reals], head.components)
-    return replace(policy, weights=head.centred_on(policy.weights, centres))
+def _ready(policy: NeuralPolicy, shown: Shown, random: np.random.Generator) -> NeuralPolicy:
+    """Nearly linear, which generalises best, with its components on the clusters of actions."""
+    head, (*hidden, last) = policy.head, policy.weights
+    weights = [*((_SMOOTHING * matrix, bias) for matrix, bias in hidden), last]
+    if head.components > 1:
+        actions = shown.actions[shown.draw(random, 4096), : head.action.reals]
+        weights = head.centred_on(weights, _clusters(actions, head.components)[0])
+    return replace(policy, weights=weights)
 
 
 def _first_codes(shown: Shown, random: np.random.Generator) -> Ints:

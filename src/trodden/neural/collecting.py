@@ -148,7 +148,15 @@ class HostCollector(Collector):
                     self._flat(self._envs.reset(options={"reset_mask": stopped})[0])
                 )
             rows.append(
-                (inputs, now.components, actions, taken, with_codes(reached, now.codes), terminated, stopped)
+                (
+                    inputs,
+                    now.components,
+                    actions,
+                    taken,
+                    with_codes(reached, now.codes),
+                    terminated,
+                    stopped,
+                )
             )
             self._episodes = self._after(now, observations, components, stopped, new_codes)
         experience = Experience(*map(np.stack, zip(*rows, strict=True)))
@@ -215,7 +223,13 @@ class CompiledCollector(Collector):
             )
             successors = with_codes(seen.standard(reached), now.codes)
             row = Experience(
-                now.inputs, now.components, actions, done.standard(taken), successors, terminated, stopped
+                now.inputs,
+                now.components,
+                actions,
+                done.standard(taken),
+                successors,
+                terminated,
+                stopped,
             )
             after = self._after(now, seen.standard(observations), components, stopped, codes)
             return (states, after), (row, jnp.stack([reached, observations]))

@@ -44,13 +44,15 @@ class Shown:
     head: Head
     observations: Floats
     actions: Floats
-    ending_rate: float = 0.0  # terminations per step
+    ending_rates: tuple[float, float] = (0.0, 0.0)  # terminations per step: the least and most
 
     @classmethod
-    def of(cls, pairs: Pairs, policy: NeuralPolicy, ending_rate: float = 0.0) -> "Shown":
+    def of(
+        cls, pairs: Pairs, policy: NeuralPolicy, ending_rates: tuple[float, float] = (0.0, 0.0)
+    ) -> "Shown":
         observations = policy.observation_units.standard(pairs.observations)
         actions = policy.action_units.standard(pairs.actions)
-        return cls(pairs, policy.head, observations, actions, ending_rate)
+        return cls(pairs, policy.head, observations, actions, ending_rates)
 
     @cached_property
     def _totals(self) -> Floats:

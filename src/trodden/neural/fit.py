@@ -90,9 +90,9 @@ class NeuralFit(Fit):
             )
             if facts["repeat_error"] is not None:
                 lines[-1] += f"; repeating the last action: {facts['repeat_error']:.3g}"
-        if facts.get("distance") is not None:
+        if "distance" in facts:
             lines.append(f"Distance to the demonstrations: {facts['distance']:.3f}")
-            if facts["warm_start_distance"] is not None:
+            if "warm_start_distance" in facts:
                 lines[-1] += f"; of the warm start: {facts['warm_start_distance']:.3f}"
         return "\n".join(lines)
 

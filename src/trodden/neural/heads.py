@@ -17,8 +17,7 @@ from trodden.neural.networks import Array, Weights, forward, library, new_weight
 from trodden.neural.units import Layout
 
 _LOG_2PI = log(2 * pi)
-import os
-GS=float(os.environ.get("GS",.3))
+_GATE_PACE = 0.3  # slower than the components, so that each can learn before it is judged
 _WIDEST = 2.0  # a component's standard deviation
 _NO_OPTION = -1e4  # the score that pads a choice with fewer options than the others
 
@@ -154,7 +153,7 @@ class Head:
         outputs = forward(weights, self.input.features(inputs))
         xp, gate, count = library(outputs), GATES[self.gate], self.components
         size, shape = count * self.action.reals, (*outputs.shape[:-1], count, self.action.reals)
-        scores = outputs[..., :count] * (gate.scale(count) * GS)
+        scores = outputs[..., :count] * (gate.scale(count) * _GATE_PACE)
         means = outputs[..., count : count + size].reshape(shape)
         breadth = (1 + xp.tanh(outputs[..., count + size : count + 2 * size].reshape(shape))) / 2
         places, scales, padding = self._option_slots

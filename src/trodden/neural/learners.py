@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -15,10 +15,11 @@ from trodden._core.errors import check_number, check_whole
 from trodden.model.registry import register
 from trodden.neural.descent import Trained, moved, rows_of, shuffles
 from trodden.neural.entropies import EntropyEstimate
-from trodden.neural.experience import Experience
+from trodden.neural.experience import Experience, Shown
 from trodden.neural.heads import Head
 from trodden.neural.networks import Array, Weights, forward, new_weights
-from trodden.neural.policy import tilts
+from trodden.neural.policy import tilts, with_codes
+from trodden.neural.support import support_cost
 
 
 class Goal(NamedTuple):
@@ -27,7 +28,7 @@ class Goal(NamedTuple):
     head: Head
     entropy: EntropyEstimate
     alpha: Array
-    discount: float
+    discount: Array
     rewards: Array  # for each row of the flat experience
     absorbing: Array  # the reward for each step after a termination
     persistence: Array
@@ -43,6 +44,7 @@ class Samples(NamedTuple):
     logs: Array
     entropies: Array
     advantages: Array
+    shown: tuple[Array, Array]  # as many demonstrated observations and actions
 
 
 Surrogate = Callable[[Weights, Samples], tuple[Array, Array]]
@@ -54,7 +56,7 @@ class LearnerState(eqx.Module):
     rate: Array  # PPO's, which adapts
 
 
-def advantages(errors: Array, stopped: Array, decay: float) -> Array:
+def advantages(errors: Array, stopped: Array, decay: Array) -> Array:
     """`A[t] = error[t] + decay * A[t + 1]` within each episode; time is the first axis."""
 
     def back(later: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
@@ -116,14 +118,17 @@ class Learner(ABC):
             Trained.start(policy), Trained.start(critic), np.float32(1e-5 if warm else 1e-3)
         )
 
-    def draw(self, random: np.random.Generator) -> Array:
-        return shuffles(random, self.rows, self.epochs, self.minibatch)
+    def draw(self, shown: Shown, random: np.random.Generator) -> Any:
+        """The random numbers and demonstrations for one `update`, in arrays of fixed shapes."""
+        rows = shown.draw(random, self.rows)
+        minibatches = shuffles(random, self.rows, self.epochs, self.minibatch)
+        return minibatches, (shown.observations[rows], shown.actions[rows])
 
     def update(
-        self, state: LearnerState, experience: Experience, goal: Goal, minibatches: Array
+        self, state: LearnerState, experience: Experience, goal: Goal, drawn: Any
     ) -> tuple[LearnerState, dict[str, Array]]:
         """A pure function, which is compiled."""
-        batch, head = experience.flat(), goal.head
+        batch, head, (minibatches, shown) = experience.flat(), goal.head, drawn
         factors = tilts(batch.last, goal.persistence, head.components)
         policy = head(state.policy.weights, batch.inputs).tilted(factors)
         logs = policy.log_probability(batch.actions)
@@ -153,11 +158,20 @@ class Learner(ABC):
             policy = head(weights, old.inputs).tilted(old.tilts)
             logs = policy.log_probability(old.actions)
             bonus = goal.alpha * (1 - keep) / spread * (goal.entropy(policy, logs) - old.entropies)
+            if head.action.choices and head.gate == "sparsemax":
+                shown = head(weights, with_codes(old.shown[0], old.inputs[:, -1]))
+                bonus -= support_cost(policy, shown, old.shown[1])
             return (logs - old.logs).clip(-30, 5), old.advantages + bonus
 
         critic, value_loss = state.critic.descend(critic_loss, minibatches, self.critic_rate)
         samples = Samples(
-            batch.inputs, factors, batch.actions, logs, entropies, (gains - gains.mean()) / spread
+            batch.inputs,
+            factors,
+            batch.actions,
+            logs,
+            entropies,
+            (gains - gains.mean()) / spread,
+            shown,
         )
         stepped, rate, loss, kl = self._step(
             state, surrogate, samples, self.kl * goal.pace, minibatches
@@ -188,7 +202,6 @@ class PPO(Learner):
     """Clipped policy gradients, with a rate that adapts so that updates move about `kl`."""
 
     clip: float = 0.2
-    most: float = 1e-2
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -212,7 +225,7 @@ class PPO(Learner):
         policy, mean_loss = state.policy.descend(loss, minibatches, state.rate)
         reached = divergence(surrogate(policy.weights, samples)[0])
         rate = state.rate * jnp.sqrt(kl / (reached + 1e-12)).clip(0.5, 1.3)
-        return policy, rate.clip(1e-7, self.most), mean_loss, reached
+        return policy, rate.clip(1e-7, 1e-2), mean_loss, reached
 
 
 @register("learner", "trpo")

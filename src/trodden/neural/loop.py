@@ -1,6 +1,5 @@
 """The one loop of the adversarial methods: act, update each reward term, improve the policy."""
 
-import os
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -25,8 +24,8 @@ from trodden.neural.rewards import RewardTerm
 _GROUPS = 4  # of environments, whose spread shows how sure a distance is
 _TRIAL_STEPS = 256  # at least, for each copy
 _WARM_UP = 10  # updates in which a cloned policy waits for the discriminator and the critic
-_LAST_PACE = float(os.environ.get("LAST", 0.03))
-_AVG = float(os.environ.get("AVG", 0.1))
+_LAST_PACE = 0.03
+_AVERAGED = 0.1  # the share of the updates so far that the running average spans
 
 
 @dataclass(frozen=True)
@@ -37,7 +36,25 @@ class Recipe:
     entropy: EntropyEstimate
     terms: tuple[RewardTerm, ...]
     learner: Learner
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The numbers that steer each update. They are inputs, so changing one compiles nothing."""
+
+    updates: int
+    warm: bool
+    alpha: float
     discount: float
+
+    def at(self, number: int) -> Floats:
+        """Alpha, the discount, the learner's pace, and the newest policy's share of the average."""
+        pace = _LAST_PACE ** (number / self.updates)
+        if self.warm:
+            pace *= min(number / _WARM_UP, 1) ** 2
+        return np.array(
+            [self.alpha, self.discount, pace, 1 / (1 + _AVERAGED * number)], dtype=np.float32
+        )
 
 
 class State(eqx.Module):
@@ -53,17 +70,18 @@ def improve(
     state: State,
     experience: Experience,
     drawn: Any,
-    alpha: Array,
-    pace: Array,
-    share: Array,
+    settings: Array,
 ) -> tuple[State, dict[str, Array]]:
+    alpha, discount, pace, share = settings
     updates = [
         term.update(own, recipe.head, experience.flat(), draws)
         for term, own, draws in zip(recipe.terms, state.terms, drawn[1:], strict=True)
     ]
     terms, payments = zip(*updates, strict=True)
     rewards, absorbing = sum(p.rewards for p in payments), sum(p.absorbing for p in payments)
-    goal = Goal(recipe.head, recipe.entropy, alpha, recipe.discount, rewards, absorbing, state.persistence, pace)
+    goal = Goal(
+        recipe.head, recipe.entropy, alpha, discount, rewards, absorbing, state.persistence, pace
+    )
     learner, measures = recipe.learner.update(state.learner, experience, goal, drawn[0])
     for payment in payments:
         measures |= payment.measures
@@ -86,9 +104,7 @@ class Progress:
 @dataclass
 class Loop:
     recipe: Recipe
-    alpha: float
-    updates: int  # in all
-    warm: bool
+    schedule: Schedule
     start: NeuralPolicy
     shown: Shown
     collector: Collector
@@ -99,37 +115,34 @@ class Loop:
 
     def begin(self, hidden: tuple[int, ...]) -> Progress:
         head, weights = self.recipe.head, self.start.weights
-        learner = self.recipe.learner.start(head, weights, hidden, self.warm, self.random)
+        learner = self.recipe.learner.start(head, weights, hidden, self.schedule.warm, self.random)
         terms = tuple(term.start(head, hidden, self.random) for term in self.recipe.terms)
         return Progress(State(learner, terms, weights, np.float32(self.start.persistence)))
 
     def advanced(self, progress: Progress) -> Progress:
         """After one more update. Raises `NotFinite` rather than return a spoiled state."""
-        learner, random, number = self.recipe.learner, self.random, progress.updates + 1
+        learner, random, state = self.recipe.learner, self.random, progress.state
+        number = progress.updates + 1
+        done = number / self.schedule.updates
         experience = self.collector.collect(
-            progress.state.learner.policy.weights, learner.length, random, float(progress.state.persistence))
-        drawn = [learner.draw(random)]
-        drawn += [term.draw(self.shown, learner.rows, number / self.updates, random) for term in self.recipe.terms]
-        pace = _LAST_PACE ** (number / self.updates) * (
-            min(number / _WARM_UP, 1) ** 2 if self.warm else 1
+            state.learner.policy.weights, learner.length, random, float(state.persistence)
         )
-        settings = np.float32([self.alpha, pace, 1 / (1 + _AVG * number)])
-        result = improve(self.recipe, progress.state, experience, drawn, *settings)
+        drawn = [learner.draw(self.shown, random)]
+        drawn += [term.draw(self.shown, learner.rows, done, random) for term in self.recipe.terms]
+        result = improve(self.recipe, state, experience, drawn, self.schedule.at(number))
         distance = self._distance(experience.pairs(self.recipe.head))  # while that runs
         state, measures = jax.device_get(result)
         measures |= {"distance": distance, "steps": number * learner.rows}
-        for name, values in [
-            *measures.items(),
-            *(("policy", w) for w in jax.tree.leaves(state.average)),
-        ]:
+        weights = (("policy", leaf) for leaf in jax.tree.leaves(state.average))
+        for name, values in [*measures.items(), *weights]:
             if not np.isfinite(values).all():
                 raise NotFinite(f"the {name.replace('_', ' ')} is no longer a finite number")
+        if number % 10 == 1 and done < 0.5:  # then it is fixed, so that the policy can settle to it
+            fitted = persistence(replace(self.start, weights=state.average), self.shown)
+            state = replace(state, persistence=np.float32(fitted))
         history = {
             name: [*progress.history.get(name, ()), float(v)] for name, v in measures.items()
         }
-        if number % 10 == 1 and number < 0.5 * self.updates:
-            fitted = persistence(replace(self.start, weights=state.average), self.shown)
-            state = replace(state, persistence=np.float32(fitted))
         return Progress(state, history)
 
     def policy(self, progress: Progress) -> NeuralPolicy:

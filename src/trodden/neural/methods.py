@@ -13,8 +13,8 @@ from trodden._core.files import PathLike
 from trodden._core.parallel import serial_blas
 from trodden._core.seeds import generator
 from trodden.data.demonstrations import Demonstrations
-from trodden.data.making import env_name, opened, time_limit
-from trodden.envs.endings import ENDS, horizon, terminations
+from trodden.data.making import env_name, opened
+from trodden.envs.endings import ENDS, ending_rates, horizon, terminations
 from trodden.envs.pairs import Pairs
 from trodden.envs.rollouts import spaces_of
 from trodden.envs.spaces import Space
@@ -29,13 +29,14 @@ from trodden.neural.fit import NeuralFit, usage
 from trodden.neural.gates import GATES
 from trodden.neural.heads import Head
 from trodden.neural.learners import Learner
-from trodden.neural.loop import Loop, Recipe
+from trodden.neural.loop import Loop, Recipe, Schedule
 from trodden.neural.policy import NeuralPolicy
 from trodden.neural.rewards import CodeBonus, Discriminator, RewardTerm
 from trodden.neural.training import Training, Update
 from trodden.neural.units import Units, layout_of
 
 _MOST_COMPONENTS = 64
+_WARM_START_UPDATES = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -123,7 +124,7 @@ class BC(NeuralMethod):
     title = "Behaviour cloning"
 
     gate: str = "softmax"
-    floor: float = 0.03
+    floor: float = 0.05
     steps: int = MOST_UPDATES
 
     def __post_init__(self) -> None:
@@ -168,7 +169,7 @@ class Adversarial(NeuralMethod):
         alpha: The weight of the entropy.
         learner: "ppo", "trpo" or a `Learner`.
         discriminator: The main term of the reward.
-        discount: Of the learner's rewards.
+        discount: Of the learner's rewards. Default: from 0.9 to 0.99, by the episodes' length.
         steps: In the environment, rounded down to whole batches.
         cold: Start from an untrained policy, not from behaviour cloning.
         ends: "terminated" or "cut", for every episode that stops before the time limit. Default:
@@ -181,7 +182,7 @@ class Adversarial(NeuralMethod):
     alpha: float = 0.1
     learner: Learner | str = "ppo"
     discriminator: RewardTerm = field(default_factory=Discriminator)
-    discount: float = 0.95
+    discount: float | None = None
     steps: int = 300_000
     cold: bool = False
     ends: str | None = None
@@ -196,7 +197,8 @@ class Adversarial(NeuralMethod):
             self, "discriminator", as_part("reward term", self.discriminator, RewardTerm)
         )
         object.__setattr__(self, "alpha", check_number("alpha", self.alpha, 0))
-        check_number("discount", self.discount, 0, 0.9999)
+        if self.discount is not None:
+            check_number("discount", self.discount, 0, 0.9999)
         check_whole("steps", self.steps, 1)
         if self.ends is not None:
             check_choice("ends", self.ends, ENDS)
@@ -229,66 +231,57 @@ class Adversarial(NeuralMethod):
         """
         if env is None:
             raise InputError(f"{self.title} needs an environment (--env); only bc does without")
-        assert isinstance(self.entropy, EntropyEstimate)
-        assert isinstance(self.learner, Learner)
         began, random = time.perf_counter(), generator(seed)
         with opened(env) as made, serial_blas():
             pairs, start = self._prepare(demonstrations, made, self.code_count(), random)
-            world = (
-                f"{env_name(made)} {made.observation_space} {made.action_space} {time_limit(made)}"
-            )
-            prints = fingerprint(self, seed, pairs, world) if checkpoint or resume else {}
+            prints = fingerprint(self, seed, pairs, made) if checkpoint or resume else {}
             earlier = earlier_work(checkpoint, resume, prints)
             if earlier and earlier.training is None:
                 return earlier.fit
             ended = terminations(pairs, made, self.ends, random)
-            shown = Shown.of(pairs, start, ending_rate(pairs, ended))
-            copies = collector(
-                env, made, start, self.learner.copies, horizon(pairs, made, ended, random)
+            shown, recipe = (
+                Shown.of(pairs, start, ending_rates(pairs, ended)),
+                self._recipe(start.head),
             )
-            with closing(copies):
+            limit = horizon(pairs, made, ended, random)
+            with closing(collector(env, made, start, recipe.learner.copies, limit)) as copies:
                 errors: dict[str, float] = {}
-                if earlier and earlier.training:
-                    start = NeuralPolicy.restore(earlier.training["start"])
+                if earlier:
+                    start = earlier.start
                 elif not self.cold:
-                    cloned = clone(shown, start, MOST_UPDATES // 4, random)
+                    cloned = clone(shown, start, _WARM_START_UPDATES, random)
                     start, errors = cloned.policy, cloned.errors
-                recipe = Recipe(
-                    start.head, self.entropy, self.reward_terms(), self.learner, self.discount
-                )
-                updates = max(self.steps // self.learner.rows, 1)
-                loop = Loop(
-                    recipe, self.alpha, updates, not self.cold, start, shown, copies, random
-                )
-                facts = {
-                    "terminated": int(ended.sum()),
-                    "distance": None,
-                    "warm_start_distance": None,
-                    "kept_warm_start": False,
-                }
-                outline = NeuralFit(
-                    method=self,
-                    policy=start,
-                    converged=False,
-                    message="",
-                    seconds=0.0,
-                    seed=seed,
-                    steps=0,
-                    env=env_name(made),
-                    facts=_facts(pairs, errors) | facts,
-                    fingerprint=prints,
-                )
+                loop = Loop(recipe, self._schedule(pairs, recipe), start, shown, copies, random)
                 progress = loop.begin(self.hidden)
                 if earlier:
                     outline, progress = earlier.fit, earlier.progress(progress, random)
+                else:
+                    facts = _facts(pairs, errors) | {"terminated": int(ended.sum())}
+                    outline = NeuralFit(
+                        method=self,
+                        policy=start,
+                        converged=False,
+                        message="",
+                        seconds=0.0,
+                        seed=seed,
+                        steps=0,
+                        env=env_name(made),
+                        facts=facts,
+                        fingerprint=prints,
+                    )
                 return Training(loop, outline, began, checkpoint, callback).run(progress)
 
+    def _recipe(self, head: Head) -> Recipe:
+        assert isinstance(self.entropy, EntropyEstimate)
+        assert isinstance(self.learner, Learner)
+        return Recipe(head, self.entropy, self.reward_terms(), self.learner)
 
-def ending_rate(pairs: Pairs, ended: Any) -> float:
-    """Terminations per step, with each episode weighted as its decisions are."""
-    episodes = pairs.demos.episode_codes[pairs.rows][pairs.opens]
-    weights = np.bincount(pairs.episodes, pairs.weights) / np.bincount(pairs.episodes)
-    return float(weights @ ended[episodes] / (weights @ pairs.demos.true_lengths[episodes]))
+    def _schedule(self, pairs: Pairs, recipe: Recipe) -> Schedule:
+        lookahead = float(np.clip(pairs.demos.true_lengths.mean() / 5, 10, 100))
+        discount = 1 - 1 / lookahead if self.discount is None else self.discount
+        return Schedule(
+            max(self.steps // recipe.learner.rows, 1), not self.cold, self.alpha, discount
+        )
 
 
 @register("method", "gail")

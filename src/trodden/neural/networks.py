@@ -9,6 +9,8 @@ import numpy as np
 Array: TypeAlias = Any  # of NumPy or JAX; functions answer in kind
 Weights: TypeAlias = list[tuple[Array, Array]]  # a matrix and a bias per layer
 
+_GAIN = 2.0  # of hidden layers: with less, a discriminator is slow to see narrow modes
+
 
 def library(array: Array) -> Any:
     """numpy or jax.numpy, whichever the array belongs to."""
@@ -16,8 +18,7 @@ def library(array: Array) -> Any:
 
 
 def new_weights(sizes: Sequence[int], random: np.random.Generator, last_gain: float) -> Weights:
-    import os
-    gains = [float(os.environ.get("G",2))] * (len(sizes) - 2) + [last_gain]
+    gains = [_GAIN] * (len(sizes) - 2) + [last_gain]
     return [
         (
             random.normal(0, gain / np.sqrt(inputs), (inputs, outputs)).astype(np.float32),

@@ -18,11 +18,13 @@ from trodden.neural.networks import Array, Weights, forward, new_weights
 
 _MINIBATCH = 256
 _EVEN = float(np.log(2))  # the reward of a pair that could be either side's
+_SHARP_BY = 0.7  # the share of the training after which the penalty is at its last weight
+_ENDING_GAIN, _ENDING_BOUNDS = 0.2, (-3.0, _EVEN / 2)
 
 
 class Payment(NamedTuple):
     rewards: Array  # for each row of the flat experience
-    absorbing: Array  # for each step after a termination
+    absorbing: Array  # for each step after a termination in that row
     measures: dict[str, Array]
 
 
@@ -33,7 +35,10 @@ class RewardTerm(ABC):
 
     @abstractmethod
     def draw(self, shown: Shown, rows: int, progress: float, random: np.random.Generator) -> Any:
-        """The random numbers and demonstrations for one `update`, in arrays of fixed shapes."""
+        """The random numbers and demonstrations for one `update`, in arrays of fixed shapes.
+
+        `progress` is the share of the training that is done.
+        """
 
     @abstractmethod
     def update(self, state: Any, head: Head, batch: Experience, drawn: Any) -> tuple[Any, Payment]:
@@ -46,7 +51,9 @@ class Discriminator(RewardTerm):
     """A classifier of pairs, whose logit is high for the demonstrator's. It pays `-log(1 - D)`.
 
     That is always positive, and alone would pay for never finishing. So a termination leads to an
-    absorbing state, whose reward moves until the learner ends as often as the demonstrator.
+    absorbing state. That goes on paying what the last pair did, up to an even chance's reward, so
+    that a crash is not a success; plus an offset that moves until the learner ends as often as the
+    demonstrator.
 
     Attributes:
         penalty: The first and last weight of the logit's squared gradient, between the two sides'
@@ -56,33 +63,31 @@ class Discriminator(RewardTerm):
     """
 
     penalty: tuple[float, float] = (0.02, 0.002)
-    by: float = 0.7
     rate: float = 5e-3
     epochs: int = 4
-    gain: float = 0.1
-    cap: float = 0.7
-    low: float = -2.0
 
     def __post_init__(self) -> None:
-        weights = [check_number("penalty", weight, 1e-9) for weight in np.ravel(self.penalty).tolist()]
+        weights = [
+            check_number("penalty", weight, 1e-9) for weight in np.ravel(self.penalty).tolist()
+        ]
         object.__setattr__(self, "penalty", (weights[0], weights[-1]))
         check_number("rate", self.rate, 0)
         check_whole("epochs", self.epochs, 1)
 
     def start(self, head: Head, hidden: tuple[int, ...], random: np.random.Generator) -> Any:
         weights = new_weights([head.observation.width + head.action.width, *hidden, 1], random, 0.1)
-        return Trained.start(weights), np.float32(_EVEN)
+        return Trained.start(weights), np.float32(0)
 
     def draw(self, shown: Shown, rows: int, progress: float, random: np.random.Generator) -> Any:
         own = shuffles(random, rows, self.epochs, _MINIBATCH)
         between = random.random((len(own), -(-own.shape[1] // 4), 1), dtype=np.float32)
         first, last = self.penalty
-        penalty = first * (last / first) ** min(progress / self.by, 1)
+        penalty = first * (last / first) ** min(progress / _SHARP_BY, 1)
         minibatches = own, shown.features(shown.draw(random, *own.shape)), between
-        return minibatches, np.float32(penalty), np.float32(shown.ending_rate)
+        return minibatches, np.float32(penalty), np.array(shown.ending_rates, dtype=np.float32)
 
     def update(self, state: Any, head: Head, batch: Experience, drawn: Any) -> tuple[Any, Payment]:
-        (classifier, absorbing), (minibatches, penalty, ending_rate) = state, drawn
+        (classifier, absorbing), (minibatches, penalty, (least, most)) = state, drawn
         pairs, signs = batch.pairs(head), np.float32([[1], [-1]])
 
         def loss(weights: Weights, minibatch: Any) -> Array:
@@ -95,10 +100,13 @@ class Discriminator(RewardTerm):
 
         classifier, mean_loss = classifier.descend(loss, minibatches, self.rate)
         rewards = jax.nn.softplus(forward(classifier.weights, pairs)[:, 0])
-        shortfall = (ending_rate - batch.terminated.mean()) / jnp.maximum(ending_rate, 1 / len(pairs))
-        absorbing = (absorbing + self.gain * jnp.maximum(shortfall, -3)).clip(self.low, self.cap)
-        measures = {"discriminator_loss": mean_loss, "absorbing_reward": absorbing}
-        return (classifier, absorbing), Payment(rewards, absorbing, measures)
+        rate = batch.terminated.mean()
+        shortfall = (rate.clip(least, most) - rate) / jnp.maximum(least, 1 / len(pairs))
+        absorbing = (absorbing + _ENDING_GAIN * jnp.maximum(shortfall, -3)).clip(*_ENDING_BOUNDS)
+        measures = {"discriminator_loss": mean_loss, "absorbing_offset": absorbing}
+        return (classifier, absorbing), Payment(
+            rewards, jnp.minimum(rewards, _EVEN) + absorbing, measures
+        )
 
 
 @register("reward term", "code bonus")

@@ -45,8 +45,8 @@ class Training:
             self._save(progress)
             saved = time.monotonic()
             loop.collector.restart(loop.random, staggered=True)
-            with task("Training", loop.updates - progress.updates) as advance:
-                while progress.updates < loop.updates:
+            with task("Training", loop.schedule.updates - progress.updates) as advance:
+                while progress.updates < loop.schedule.updates:
                     progress = loop.advanced(progress)
                     self._report(progress, advance)
                     if time.monotonic() - saved > checkpoints.EVERY:
@@ -100,8 +100,8 @@ class Training:
         loop, seed = self.loop, int(self.loop.random.integers(2**31))
         with task("Measuring"):
             trained = loop.distances(fit.policy, seed)
-            cloned = loop.distances(loop.start, seed) if loop.warm else None
-        facts = {**fit.facts, "distance": float(trained.mean())}
+            cloned = loop.distances(loop.start, seed) if loop.schedule.warm else None
+        facts = {**fit.facts, "distance": float(trained.mean()), "kept_warm_start": False}
         policy, message = fit.policy, f"trained for {fit.steps:,} steps"
         if cloned is not None:
             facts["warm_start_distance"] = float(cloned.mean())

@@ -7,7 +7,14 @@ from trodden.tasks.grid import GridWorld
 from trodden.tasks.multi_goal import EIGHT_SHARES, MultiGoalEnv, MultiGoalExpert
 from trodden.tasks.reach import ReachEnv, ReachOperator
 
-__all__ = ["EIGHT_SHARES", "GridWorld", "MultiGoalEnv", "MultiGoalExpert", "ReachEnv", "ReachOperator"]
+__all__ = [
+    "EIGHT_SHARES",
+    "GridWorld",
+    "MultiGoalEnv",
+    "MultiGoalExpert",
+    "ReachEnv",
+    "ReachOperator",
+]
 
 gymnasium.register("trodden/MultiGoal-v0", MultiGoalEnv, max_episode_steps=multi_goal.STEPS)
 gymnasium.register(

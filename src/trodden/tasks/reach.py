@@ -43,7 +43,10 @@ class ReachEnv(gymnasium.Env[Any, Any]):
     def measures(self, paths: Sequence[Floats]) -> dict[str, Any]:
         """The share of episodes that pass the obstacle on each side."""
         sides = [np.sign(path[path[:, 1] > 0, 0][:1]).sum() for path in paths]
-        return {"left_share": sides.count(-1) / len(paths), "right_share": sides.count(1) / len(paths)}
+        return {
+            "left_share": sides.count(-1) / len(paths),
+            "right_share": sides.count(1) / len(paths),
+        }
 
 
 class ReachOperator:
