@@ -97,7 +97,7 @@ def test_a_fit_that_did_not_converge_exits_with_3_and_is_still_saved(cli):
         ("sample true.trodden --episodes 1 --start hom -o s.csv", "did you mean 'home'"),
         ("evaluate true.trodden", "give demonstrations"),
         ("evaluate true.trodden --env FrozenLake-v1", "state 'home' is not in"),
-        ("demo maze", "one of grid"),
+        ("demo maze", "one of all, grid, multi-goal"),
         ("demo -o .", "already holds features.csv, demos.csv"),
     ],
 )
@@ -125,8 +125,8 @@ def test_a_horizon_adds_a_step_column(cli):
 
 
 def test_demo(cli, tmp_path):
-    assert "Open out" in cli("demo -o out --seed 1").out
-    scores = cli("demo -o out --json").json["scores"]
+    assert "Open out" in cli("demo grid -o out --seed 1").out
+    scores = cli("demo grid -o out --json").json["scores"]
     assert scores["causal"]["reward_correlation"] > 0.95
     assert scores["sparse"]["ruled_out"] > 0 == scores["causal"]["ruled_out"]
     assert (tmp_path / "out/report.html").read_text().count("data:image/png") == 6

@@ -7,7 +7,7 @@ from gymnasium.wrappers import TimeLimit
 
 
 class World(gymnasium.Env):
-    """`first(random)` is a state, and `move(state, action, random)` the next and whether it ends."""
+    """`first(random)` gives a state; `move(state, action, random)` the next, and if it ends."""
 
     def __init__(self, observations, actions, first, move):
         self.observation_space, self.action_space = observations, actions

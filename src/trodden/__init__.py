@@ -12,14 +12,15 @@ from trodden._core.progress import show_progress
 
 if TYPE_CHECKING:
     from trodden.data.demonstrations import Demonstrations
-    from trodden.data.inspection import inspect
     from trodden.data.mdp import MDP
     from trodden.envs.rollouts import record
     from trodden.evaluation import evaluate
     from trodden.exact import CausalIRL, Entropy, ExactFit, ExactIRL, MaxEntIRL, SparseIRL, plan
+    from trodden.inspection import inspect
     from trodden.loading import load
     from trodden.model.fit import Fit
     from trodden.model.registry import register
+    from trodden.reproduction import reproduce
 
 __version__ = VERSION
 __all__ = [
@@ -40,18 +41,20 @@ __all__ = [
     "plan",
     "record",
     "register",
+    "reproduce",
     "show_progress",
 ]
 
 _HOMES = {
     "Demonstrations": "data.demonstrations",
     "MDP": "data.mdp",
-    "inspect": "data.inspection",
+    "inspect": "inspection",
     "Fit": "model.fit",
     "register": "model.registry",
     "record": "envs.rollouts",
     "evaluate": "evaluation",
     "load": "loading",
+    "reproduce": "reproduction",
 }
 
 

@@ -20,14 +20,15 @@ def evaluate(
     env: Any = None,
     episodes: int = 100,
     seed: int = 0,
-    **options: Any,
+    deterministic: bool = False,
+    code: int | None = None,
 ) -> dict[str, Any]:
     """Score a fit, the model file at a path, or in an environment any function of an observation.
 
     On demonstrations: `log_likelihood` (the total), `decisions`, and means per decision such as
     `brier`, `accuracy` and `zero_probability`. In a Gymnasium environment, its id or a function
     that makes one: `return_mean`, `return_std`, `length_mean`, `episodes`, and the task's own
-    measures. `options`, such as `deterministic`, are for the policy's actor.
+    measures. `deterministic` and `code` are for the policy's actor.
     """
     if demonstrations is None and env is None:
         raise InputError("give demonstrations or an environment (--env) to evaluate on")
@@ -42,7 +43,10 @@ def evaluate(
     with opened(env) as made:
         actor, length = fit, None
         if isinstance(fit, Fit):
-            actor, length = fit.actor_in(made, actor_seed, **options), fit.horizon
+            actor, length = (
+                fit.actor_in(made, actor_seed, deterministic=deterministic, code=code),
+                fit.horizon,
+            )
         measures = getattr(made.unwrapped, "measures", None)
         returns, lengths, paths = [], [], []
         for run in run_episodes(made, actor, episodes, random, length):

@@ -1,14 +1,28 @@
 """Writing a file so that a failure half way leaves the old one whole."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeAlias
 
-from trodden._core.errors import InputError
+from trodden._core.errors import InputError, listing
 
 PathLike: TypeAlias = str | os.PathLike[str]
+
+
+_MARKER = ".trodden-output"
+
+
+def claim(folder: Path, names: Iterable[str]) -> None:
+    """Before a demo or study writes files whose names a user's own might have."""
+    marker = folder / _MARKER
+    ours = marker.read_text(errors="replace").splitlines() if marker.is_file() else []
+    new = [name for name in names if name not in ours]
+    if taken := [name for name in new if (folder / name).exists()]:
+        raise InputError(f"{folder} already holds {listing(taken)}; choose another folder with -o")
+    with replacing(marker) as draft:
+        draft.write_text("".join(f"{name}\n" for name in ours + new))
 
 
 @contextmanager

@@ -1,7 +1,7 @@
-"""A map over local cores, for work that releases the GIL."""
+"""Maps over local cores: in threads for work that releases the GIL, and otherwise in processes."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
@@ -25,3 +25,12 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
         return [function(items[0])]
     with serial_blas(), ThreadPoolExecutor(os.cpu_count()) as pool:
         return list(pool.map(function, items))
+
+
+def process_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    """Yields each result, in order, as soon as it is there."""
+    from joblib import Parallel, delayed
+
+    return iter(
+        Parallel(n_jobs=-1, return_as="generator", batch_size=1)(map(delayed(function), items))
+    )

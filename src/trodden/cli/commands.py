@@ -2,19 +2,21 @@
 
 import io
 import sys
+from inspect import signature
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from cyclopts import App, Parameter
 
 import trodden
 from trodden._core.errors import InputError
 from trodden.cli import options
-from trodden.cli.options import Json, Output, Terminal, World, check_output
+from trodden.cli.fitting import ExactOptions, Method, NeuralOptions, checkpoint_of, fitted
+from trodden.cli.options import Code, Deterministic, Json, Output, Terminal, World, check_output
 from trodden.cli.output import print_facts, print_json, print_table, say, warn
 
 NOT_CONVERGED = 3
-_NO_WORLD = World()
+_NO_WORLD, _NO_EXACT, _NO_NEURAL = World(), ExactOptions(), NeuralOptions()
 
 app = App(
     name="trodden",
@@ -27,17 +29,17 @@ app = App(
 
 @app.command
 def demo(
-    name: str = "grid",
+    name: str = "all",
     /,
     *,
     output: Output = Path("trodden-demo"),
     seed: int = 0,
     json: Json = False,
 ) -> None:
-    """Learn a built-in task's reward with both entropies, and draw the result.
+    """Learn from demonstrations of built-in tasks, and draw the results.
 
     Args:
-        name: The task.
+        name: grid (a reward), multi-goal (a policy), or all.
         output: The folder for its inputs, the models and report.html.
         seed: For the simulated demonstrations.
     """
@@ -48,8 +50,10 @@ def demo(
     if json:
         print_json({"report": str(result.page), "scores": result.scores})
     else:
-        print_table(result.table())
-        say(f"\nOpen {result.page} to see the rewards and policies. The inputs are beside it.")
+        for table in result.tables:
+            print_table(table)
+            say("")
+        say(f"Open {result.page} to see what was learned. The inputs are beside it.")
 
 
 @app.command
@@ -59,11 +63,12 @@ def inspect(demos: Path, /, *, world: World = _NO_WORLD, json: Json = False) -> 
     With --mdp or --env, also check every move and report the coverage.
 
     Args:
-        demos: Table of episode, state, action.
+        demos: A table or an .npz file of episodes.
     """
     with trodden.show_progress():
-        read = trodden.Demonstrations.read(demos)
-        report = trodden.inspect(read, world.read() if world.mdp or world.env else None)
+        read = trodden.Demonstrations.read(demos, discrete=world.mdp is not None)
+        tabular = read.are_discrete and (world.mdp or world.env)
+        report = trodden.inspect(read, world.read() if tabular else world.env)
     if json:
         print_json(report)
         return
@@ -74,56 +79,48 @@ def inspect(demos: Path, /, *, world: World = _NO_WORLD, json: Json = False) -> 
 
 @app.command
 def fit(
-    method: Literal["causal", "sparse", "maxent"],
+    method: Method,
     demos: Path,
     /,
     *,
     output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
     world: World = _NO_WORLD,
-    objective: Literal["decisions", "features"] | None = None,
-    ridge: str = "auto",
-    errors: Literal["cluster", "hessian", "opg", "bootstrap", "none"] | None = None,
+    exact: ExactOptions = _NO_EXACT,
+    neural: NeuralOptions = _NO_NEURAL,
+    alpha: float | None = None,
     cluster: str | None = None,
-    alpha: float = 1.0,
-    max_iterations: int | None = None,
+    resume: Annotated[bool, Parameter(group="Neural methods")] = False,
     seed: int = 0,
     json: Json = False,
 ) -> int:
-    """Learn a reward and its policy from demonstrations.
+    """Learn a reward or a policy from demonstrations.
 
-    Without --mdp or --env, the dynamics are counted from the demonstrations.
+    The exact methods learn both, from discrete states and actions: causal has softmax choices,
+    sparse has sparsemax choices, and maxent is a baseline. Without --mdp or --env, the dynamics
+    are counted from the demonstrations.
+
+    The neural methods learn a policy. bc needs no simulator. mcteil improves on it by acting in
+    --env; gail, soft-gail and infogail are its baselines.
 
     Args:
-        method: causal has softmax choices, sparse has sparsemax choices, maxent is a baseline.
-        demos: Table of episode, state, action.
+        method: One of the above.
+        demos: A table or an .npz file of episodes.
         output: The model file to write, such as model.trodden.
-        objective: Fit each decision (the default) or match feature counts (maxent's default).
-        ridge: The penalty on standardised weights, or auto.
-        errors: The kind of standard errors. Default: cluster, for up to 256 features.
+        alpha: The weight of the entropy. Default: 1 if exact, 0.1 for mcteil and soft-gail, else 0.
         cluster: A column whose rows belong together, such as a driver. Default: the episode.
-        alpha: The weight of the entropy, which sets the units of the reward.
-        max_iterations: The limit for each run of the optimiser. Default: 200.
-        seed: For the bootstrap.
+        resume: Go on with an interrupted fit, from the checkpoint beside the output.
+        seed: The same seed gives the same fit.
     """
     check_output(output, demos, world.mdp, world.features)
-    given: dict[str, Any] = {"objective": objective, "max_iterations": max_iterations}
-    methods = {
-        "causal": trodden.CausalIRL,
-        "sparse": trodden.SparseIRL,
-        "maxent": trodden.MaxEntIRL,
-    }
-    chosen = methods[method](
-        ridge="auto" if ridge == "auto" else options.number("--ridge, unless it is auto,", ridge),
-        errors=errors,
-        cluster=cluster,
-        alpha=alpha,
-        **{name: value for name, value in given.items() if value is not None},
-    )
+    settings = vars(exact) | vars(neural) | {"alpha": alpha, "cluster": cluster}
     with trodden.show_progress():
-        read = trodden.Demonstrations.read(demos, cluster=cluster)
-        result = chosen.fit(read, world.read(read), seed=seed)
+        result = fitted(method, demos, world, settings, seed, output, resume)
     _finish(result, output, json)
-    return 0 if result.converged else NOT_CONVERGED
+    if not result.converged:
+        return NOT_CONVERGED
+    if getattr(result, "fingerprint", None) and (checkpoint := checkpoint_of(output)):
+        checkpoint.unlink(missing_ok=True)
+    return 0
 
 
 @app.command
@@ -151,7 +148,7 @@ def plan(
     _finish(result, output, json)
 
 
-def _finish(result: "trodden.ExactFit", output: Path | None, json: bool) -> None:
+def _finish(result: "trodden.Fit", output: Path | None, json: bool) -> None:
     try:
         if output:
             result.save(output)
@@ -181,15 +178,18 @@ def predict(
     """
     with trodden.show_progress():
         result = trodden.load(model)
+        if (mdp or features) and not hasattr(result, "on"):
+            raise InputError(f"{model} has a policy but no reward to apply to a changed world")
         if mdp or features:
             result = result.on(result.mdp.changed(mdp, features, terminal=options.items(terminal)))
         elif terminal:
             raise InputError("--terminal describes changed transitions, so it needs --mdp")
-    for caveat in result.caveats:
+    caveats = getattr(result, "caveats", ())
+    for caveat in caveats:
         warn(f"warning: {caveat}")
     if json:
         columns = {name: cells.tolist() for name, cells in result.policy.to_dict().items()}
-        print_json(columns | {"warnings": result.caveats})
+        print_json(columns | {"warnings": caveats})
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")  # as every table is read, whatever the locale
@@ -205,6 +205,9 @@ def sample(
     output: Output,
     start: str | None = None,
     length: int | None = None,
+    env: str | None = None,
+    deterministic: Deterministic = False,
+    code: Code = None,
     seed: int = 0,
     json: Json = False,
 ) -> None:
@@ -213,14 +216,20 @@ def sample(
     Args:
         model: A model file.
         episodes: How many.
-        output: The CSV file to write.
+        output: The file to write: .npz, or else CSV.
         start: The first state. Default: where the demonstrations started, or anywhere.
         length: The most decisions in an episode. Default: to its end, or as in the demonstrations.
+        env: A Gymnasium id, for a neural model. Default: the one it was trained in.
         seed: The same seed gives the same episodes.
     """
     check_output(output, model)
     with trodden.show_progress():
-        demos = trodden.load(model).sample(episodes, start=start, length=length, seed=seed)
+        loaded = trodden.load(model)
+        given = options.given(
+            {"start": start, "env": env, "deterministic": deterministic or None, "code": code}
+        )
+        options.check_apply(given, signature(loaded.sample).parameters, str(model))
+        demos = loaded.sample(episodes, length=length, seed=seed, **given)
         demos.save(output)
     (print_json if json else print_facts)(demos.totals())
 
@@ -233,6 +242,8 @@ def evaluate(
     *,
     env: str | None = None,
     episodes: int = 100,
+    deterministic: Deterministic = False,
+    code: Code = None,
     seed: int = 0,
     json: Json = False,
 ) -> None:
@@ -240,11 +251,46 @@ def evaluate(
 
     Args:
         model: A model file.
-        demos: Table of episode, state, action.
+        demos: A table or an .npz file of episodes.
         env: A Gymnasium id.
         episodes: How many to run in the environment.
         seed: For the environment and the policy's draws.
     """
     with trodden.show_progress():
-        scores = trodden.evaluate(model, demos, env=env, episodes=episodes, seed=seed)
+        scores = trodden.evaluate(
+            model,
+            demos,
+            env=env,
+            episodes=episodes,
+            seed=seed,
+            deterministic=deterministic,
+            code=code,
+        )
     (print_json if json else print_facts)(scores)
+
+
+@app.command
+def reproduce(
+    name: str,
+    /,
+    *,
+    output: Output = Path("trodden-study"),
+    quick: bool = False,
+    seeds: int | None = None,
+    json: Json = False,
+) -> None:
+    """Run a paper's experiment on every core, and draw its figures.
+
+    Args:
+        name: multi-goal, which takes about ten minutes on two cores.
+        output: The folder for runs.csv, curves.csv and report.html.
+        quick: One setting of each method, and shorter runs.
+        seeds: How many. Default: 5, or 2 with --quick.
+    """
+    with trodden.show_progress():
+        result = trodden.reproduce(name, output, quick=quick, seeds=seeds)
+    if json:
+        print_json({"report": str(result.page), "runs": result.study.runs})
+    else:
+        print_table(result.table)
+        say(f"\nOpen {result.page} for the figures. Each seed's results are beside it.")

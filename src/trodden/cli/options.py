@@ -1,6 +1,6 @@
 """Options that several commands share, and the step from their text to the API's values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,6 +12,8 @@ from trodden._core.errors import InputError
 
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Json = Annotated[bool, Parameter(help="Print one JSON object.")]
+Deterministic = Annotated[bool, Parameter(help="Take the likeliest action, not a drawn one.")]
+Code = Annotated[int | None, Parameter(help="An infogail model's code, from 0. Default: drawn.")]
 Terminal = Annotated[
     tuple[str, ...],
     Parameter(help="States where episodes end, separated by commas.", show_default=False),
@@ -24,14 +26,14 @@ class World:
     mdp: Path | None = None
     """Table of state, action, next_state, probability."""
     env: str | None = None
-    """A Gymnasium toy-text id, such as FrozenLake-v1, in place of --mdp."""
+    """A Gymnasium id, or module:Id. The exact methods take toy-text ones, such as FrozenLake-v1."""
     features: Path | None = None
     """Table of state, optionally action, and the features. Default: an indicator per state."""
     use: tuple[str, ...] | None = None
     """The features to keep, separated by commas."""
     terminal: Terminal = ()
     discount: float | None = None
-    """From 0 to 1. Default: 0.99, or 1 with --horizon."""
+    """From 0 to 1. Default: 0.99, 1 with --horizon, or if neural by the episodes' length."""
     horizon: int | None = None
     """The number of decisions in a whole episode, if that is fixed."""
 
@@ -57,6 +59,17 @@ class World:
             discount=self.discount,
             horizon=self.horizon,
         )
+
+
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    """Without the options that were left out."""
+    return {name: value for name, value in settings.items() if value not in (None, ())}
+
+
+def check_apply(names: Iterable[str], known: Container[str], subject: str) -> None:
+    for name in names:
+        if name not in known:
+            raise InputError(f"--{name.replace('_', '-')} does not apply to {subject}")
 
 
 def items(values: tuple[str, ...]) -> list[str]:

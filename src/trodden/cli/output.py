@@ -31,6 +31,7 @@ def _strict(value: Any) -> Any:
 
 
 def print_facts(result: Mapping[str, Any]) -> None:
+    result = {name: value for name, value in result.items() if value == value}  # NaN: undefined
     width = max(map(len, result)) + 2
     say("\n".join(name.replace("_", " ").ljust(width) + _text(v) for name, v in result.items()))
 
@@ -38,6 +39,8 @@ def print_facts(result: Mapping[str, Any]) -> None:
 def _text(value: Any) -> str:
     if isinstance(value, Mapping):
         return "; ".join(f"{name}: {_text(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(_text, value))
     return f"{value:,.6g}" if isinstance(value, float) else f"{value:,}"
 
 

@@ -58,7 +58,7 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
         if not isinstance(source, Demonstrations):
             with task("Reading demonstrations"):
                 source = _read(source, cluster, discrete)
-        if discrete and any(isinstance(c, Vectors) for c in (source.states, source.actions)):
+        if discrete and not source.are_discrete:
             raise InputError(
                 f"{source.origin.name} has rows of numbers where the exact methods need a state "
                 "and an action; bc and mcteil take those"
@@ -83,6 +83,11 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
     def __repr__(self) -> str:
         rows = counted(len(self.steps), "row")
         return f"<Demonstrations: {counted(len(self), 'episode')}, {rows}>"
+
+    @property
+    def are_discrete(self) -> bool:
+        """Whether states and actions are both labels."""
+        return isinstance(self.states, Column) and isinstance(self.actions, Column)
 
     @property
     def lengths(self) -> Ints:

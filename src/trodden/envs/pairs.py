@@ -45,8 +45,8 @@ class Pairs:
         return len(self.rows)
 
     def take(self, chosen: Bools) -> "Pairs":
-        arrays = self.rows, self.observations, self.actions, self.weights
-        return Pairs(self.demos, *(array[chosen] for array in arrays))  # type: ignore[arg-type]
+        arrays = self.observations[chosen], self.actions[chosen], self.weights[chosen]
+        return Pairs(self.demos, self.rows[chosen], *arrays)
 
     def reweighted(self, factors: Floats | Bools) -> "Pairs":
         return replace(self, weights=self.weights * factors)

@@ -37,7 +37,7 @@ def spaces_of(env: Any) -> tuple[Space, Space]:
 def run_episodes(
     env: Any, actor: Any, episodes: int, random: np.random.Generator, length: int | None = None
 ) -> Iterator[Episode]:
-    """`actor` is any function of an observation. Its `reset`, if it has one, starts each episode."""
+    """`actor` is any function of an observation. Its `reset`, if any, starts each episode."""
     limit = length or time_limit(env) or STEP_LIMIT
     seen, done = spaces_of(env)
     with task("Running episodes", episodes) as advance:

@@ -91,7 +91,7 @@ class Space(ReadOnlyArrays):
     def flatten(self, value: Any, count: int = 1) -> Floats:
         """One value, or a batch of `count` as a vector environment has it, as count x size."""
         if self.labels is not None:
-            return self._codes(np.ravel(value).tolist())
+            return self._codes(np.ravel(value).tolist()).reshape(count, 1)
         if self.fields[0].path and not isinstance(value, Mapping | tuple):
             return self._numbers(value, count, self.size, "")  # already in the order of the fields
         parts = [
@@ -102,11 +102,24 @@ class Space(ReadOnlyArrays):
         ]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
+    def checked(self, value: Any) -> Floats:
+        """One value as a batch of one flat row, if a policy can take it."""
+        row = self.flatten(value)
+        if fault := self.fault(row):
+            raise InputError(fault[1])
+        return row
+
+    def options(self) -> Floats:
+        """Every value of one choice, as flat rows."""
+        return np.arange(self.low[0], self.high[0] + 1)[:, None]
+
     def _codes(self, cells: list[Any]) -> Floats:
         assert self.labels is not None
         codes = np.array([self.labels.code(cell) for cell in cells], dtype=float)
         if (row := first(codes == MISSING)) is not None:
-            raise InputError(f"the {self.role} {cells[row]!r} is not one of {listing(self.labels)}")
+            raise InputError(
+                f"the {self.role} {cells[row]!r} is not one of {listing(self.labels.values)}"
+            )
         return codes[:, None]
 
     def _numbers(self, value: Any, count: int, size: int, where: str) -> Floats:
@@ -176,7 +189,7 @@ class Space(ReadOnlyArrays):
             numbers = np.array([as_number(label) for label in cells.labels])
         rows = np.append(numbers, np.nan)[cells.codes]
         if (row := first(np.isnan(rows) & cells.filled)) is not None:
-            known = "numbers" if self.labels is None else listing(self.labels)
+            known = "numbers" if self.labels is None else listing(self.labels.values)
             raise origin.error(row, f"the {self.role} is {cells[row]!r}, but {owner} has {known}")
         return rows
 
@@ -222,10 +235,9 @@ class Space(ReadOnlyArrays):
             Field(tuple(f["path"]), tuple(f["shape"]), np.dtype(f["dtype"]).name)
             for f in content["fields"]
         )
-        return cls(
-            **content
-            | {"fields": fields, "labels": content["labels"] and Labels.of(content["labels"])}
-        )
+        labels = content["labels"] and Labels.of(content["labels"])
+        bounds = content["low"], content["high"], content["discrete"]
+        return cls(content["role"], fields, *bounds, labels)
 
 
 def _parts(role: str, space: Any, path: Path) -> Iterator[tuple[Field, Any, Any, bool]]:
@@ -250,7 +262,7 @@ def _parts(role: str, space: Any, path: Path) -> Iterator[tuple[Field, Any, Any,
             "a Dict or Tuple of those"
         )
     field = Field(path, tuple(map(int, space.shape or ())), np.dtype(space.dtype).name)
-    yield field, *bounds, not isinstance(space, spaces.Box)
+    yield field, bounds[0], bounds[1], not isinstance(space, spaces.Box)
 
 
 def _named_fields(names: tuple[str, ...]) -> Iterator[Field]:

@@ -57,7 +57,7 @@ def some(rows: Ints) -> Ints:
 def persistence(policy: NeuralPolicy, shown: Shown) -> float:
     """The rise in the odds of keeping a component that best explains consecutive actions."""
     head, later = policy.head, np.flatnonzero(shown.pairs.follows)
-    if head.components == 1 or not len(later):
+    if head.components == 1 or not head.persistent or not len(later):
         return 0.0
     steps = Steps.of(shown, episode_codes(policy, shown.pairs), some(later))
     was = shares(head(policy.weights, steps.earlier_inputs), steps.earlier_actions)

@@ -28,14 +28,15 @@ def fingerprint(method: Any, seed: int, pairs: Pairs, env: Any) -> dict[str, str
     """All that a resumed fit must share with the interrupted one, by what users call it."""
     demos, digest = pairs.demos, hashlib.sha256()
     for array in (pairs.observations, pairs.actions, pairs.weights, pairs.episodes, demos.endings):
-        digest.update(np.ascontiguousarray(array))
+        digest.update(array.tobytes())
+    world = env_name(env), env.observation_space, env.action_space, time_limit(env)
     settings = registry.describe(method)["settings"]
     return {
         "the method": registry.name_of(method),
         **{name: json.dumps(value) for name, value in settings.items()},
         "seed": str(seed),
         "the demonstrations": digest.hexdigest(),
-        "the environment": f"{env_name(env)} {env.observation_space} {env.action_space} {time_limit(env)}",
+        "the environment": repr(world),
     }
 
 

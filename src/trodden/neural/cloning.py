@@ -165,7 +165,7 @@ def _round(head: Head, state: Trained, minibatches: Steps) -> tuple[Trained, Arr
         if head.action.reals:
             # With the last component favoured, the gate need not explain why a pause goes on.
             last = one_hot(steps.last_components(head, fixed(weights)), head.components)
-            favour = _HASTE * keeping * last
+            favour = _HASTE * keeping * last * head.persistent
             mixture = mixture.tilted(jnp.exp(favour.clip(0, 10)))
             # The gradient is a step of EM, which for sparsemax also revives unused components.
             # Scaling by the spread stops the narrowest components from drowning out the rest.

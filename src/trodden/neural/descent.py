@@ -46,7 +46,7 @@ def moved(weights: Weights, direction: Weights, distance: Array) -> Weights:
     return jax.tree.map(lambda weight, change: weight + distance * change, weights, direction)
 
 
-def blended(average: Weights, weights: Weights, share: Array) -> Weights:
+def blended(average: Any, weights: Any, share: Array) -> Any:
     return jax.tree.map(lambda old, new: old + share * (new - old), average, weights)
 
 

@@ -49,12 +49,17 @@ class NeuralFit(Fit):
         env: Any = None,
         length: int | None = None,
         seed: int = 0,
-        **options: Any,
+        deterministic: bool = False,
+        code: int | None = None,
     ) -> Demonstrations[Any]:
-        """Run the policy in an environment. `options` are as for `policy.actor`."""
+        """Run the policy in an environment. By default, in the one that it was trained in."""
         with opened(self._registered_env() if env is None else env) as made:
             return record(
-                made, self.actor_in(made, seed, **options), episodes, length=length, seed=seed
+                made,
+                self.actor_in(made, seed, deterministic=deterministic, code=code),
+                episodes,
+                length=length,
+                seed=seed,
             )
 
     def _registered_env(self) -> str:
@@ -81,7 +86,7 @@ class NeuralFit(Fit):
         ]
         if head.components > 1:
             lines.append(
-                f"Components in use in a demonstrated state: {facts['components']:.1f} of {head.components}"
+                f"Components in use in a state: {facts['components']:.1f} of {head.components}"
             )
         if facts["action_error"] is not None:
             kind = "root mean square" if head.action.reals else "share wrong"

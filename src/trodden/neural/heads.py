@@ -115,6 +115,7 @@ class Head:
     gate: str
     codes: int
     floor: float  # the least standard deviation
+    persistent: bool = True  # whether the last component may be favoured
 
     @cached_property
     def input(self) -> Layout:

@@ -150,7 +150,7 @@ class Loop:
         return replace(self.start, weights=state.average, persistence=float(state.persistence))
 
     def distances(self, policy: NeuralPolicy, seed: int) -> Floats:
-        """From fresh, whole episodes of the policy as users get it: one for each group of copies."""
+        """From fresh, whole episodes of a policy: one for each group of copies."""
         random, horizon, length = (
             np.random.default_rng(seed),
             self.collector.horizon,

@@ -48,6 +48,7 @@ class NeuralMethod:
         gate: "softmax" or "sparsemax": over the components, and over discrete actions.
         hidden: The width of each hidden layer, in every network.
         floor: The least standard deviation of an action, as a share of the demonstrations'.
+        persistent: Keep to a component from step to step as much as the demonstrator does.
         thin: Use only every so many decisions of each episode.
         cluster: A column whose episodes are held out together, such as the operator.
     """
@@ -58,6 +59,7 @@ class NeuralMethod:
     gate: str = "sparsemax"
     hidden: tuple[int, ...] = (64, 64)
     floor: float = 0.1
+    persistent: bool = True
     thin: int = 1
     cluster: str | None = None
 
@@ -76,7 +78,7 @@ class NeuralMethod:
     def _prepare(
         self, demonstrations: Any, env: Any, codes: int, random: np.random.Generator
     ) -> tuple[Pairs, NeuralPolicy]:
-        """The decisions, checked against the environment if there is one, and an untrained policy."""
+        """The decisions, checked against any environment, and an untrained policy."""
         use_cache()
         demos = Demonstrations.read(demonstrations, cluster=self.cluster)
         if self.thin > 1:
@@ -98,6 +100,7 @@ class NeuralMethod:
             self.gate,
             codes,
             self.floor,
+            self.persistent,
         )
         units = (
             Units.of(seen, pairs.observations),

@@ -1,14 +1,16 @@
 """A trained policy, acting in the user's own units. It runs on NumPy: no dispatch, no compiling."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trodden._core.arrays import Floats, Ints
 from trodden._core.errors import InputError, check_whole
 from trodden._core.seeds import generator
-from trodden.data.labels import Label
+from trodden.data.labels import Column, Label
+from trodden.data.writing import write_columns
 from trodden.envs.spaces import Space
 from trodden.neural.heads import Head, Mixture, Noise, one_hot, pick
 from trodden.neural.networks import Array, Weights, library
@@ -68,10 +70,8 @@ class NeuralPolicy:
         return rows
 
     def _at(self, observation: Any, code: int) -> Mixture:
-        row = self.observation_space.flatten(observation)
-        if fault := self.observation_space.fault(row):
-            raise InputError(fault[1])
-        return self.mixture(row, np.array([code]))
+        row = self.observation_space.checked(observation)
+        return self.mixture(row, np.array([self._checked(code)]))
 
     def _checked(self, code: int) -> int:
         if check_whole("code", code, 0) >= self.head.codes:
@@ -84,13 +84,35 @@ class NeuralPolicy:
         """The chance of each action, where an action is one discrete choice."""
         if not self.action_space.is_choice:
             raise InputError("probabilities needs discrete actions; use modes or an actor")
-        chances = self._at(observation, self._checked(code)).chances[0, 0].tolist()
-        options = self.action_space.low[:, None] + np.arange(len(chances))
-        return dict(zip(self.action_space.build(options.T).tolist(), chances, strict=True))
+        chances = self._at(observation, code).chances[0, 0].tolist()
+        actions = self.action_space.build(self.action_space.options())
+        return dict(zip(actions.tolist(), chances, strict=True))
+
+    def to_dict(self) -> dict[str, NDArray[Any]]:
+        """The columns state, action and probability, where both are one discrete choice."""
+        seen, done = self.observation_space, self.action_space
+        if not (seen.is_choice and done.is_choice and self.head.codes == 1):
+            raise InputError(
+                "this policy is no table of states and actions; use sample or evaluate, or in "
+                "Python policy.actor()"
+            )
+        states, actions = seen.options(), done.options()
+        chances = self.mixture(states, np.zeros(len(states), dtype=int)).chances
+        return {
+            "state": np.repeat(seen.build(states), len(actions)),
+            "action": np.tile(done.build(actions), len(states)),
+            "probability": chances.ravel().astype(float),
+        }
+
+    def write_csv(self, stream: IO[str]) -> None:
+        table = self.to_dict()
+        write_columns(
+            stream, table | {name: Column.of(table[name]) for name in ("state", "action")}
+        )
 
     def modes(self, observation: Any, *, code: int = 0) -> list[tuple[float, Any]]:
         """The weight and mean action of each component in use, the likeliest first."""
-        mixture = self._at(observation, self._checked(code))
+        mixture = self._at(observation, code)
         weights = mixture.weights[0]
         return [
             (
@@ -112,11 +134,12 @@ class NeuralPolicy:
             code: InfoGAIL's latent code. Default: drawn for each episode, or 0 if deterministic.
         """
         code = (0 if deterministic else None) if code is None else self._checked(code)
-        return NeuralActor(self, generator(seed), deterministic, code)
+        return NeuralActor(self, 1, seed, deterministic, code)
 
     def content(self) -> dict[str, Any]:
         shape = {
-            name: getattr(self.head, name) for name in ("components", "gate", "codes", "floor")
+            name: getattr(self.head, name)
+            for name in ("components", "gate", "codes", "floor", "persistent")
         }
         return {
             "head": shape,
@@ -145,26 +168,40 @@ class NeuralPolicy:
         return policy
 
 
-class NeuralActor:
+class Actors:
+    """Some episodes side by side: from rows of flat observations to rows of flat actions."""
+
     def __init__(
         self,
         policy: NeuralPolicy,
-        random: np.random.Generator,
-        deterministic: bool,
-        code: int | None,
+        count: int,
+        seed: int,
+        deterministic: bool = False,
+        code: int | None = None,
     ) -> None:
-        self._policy, self._random, self._deterministic = policy, random, deterministic
-        self._chosen_code = code
+        self._policy, self._count, self._random = policy, count, generator(seed)
+        self._deterministic, self._code = deterministic, code
         self.reset()
 
     def reset(self) -> None:
-        self._component = np.array([NO_COMPONENT])
-        drawn = int(self._random.integers(self._policy.head.codes))
-        self.code = drawn if self._chosen_code is None else self._chosen_code
+        self._components = np.full(self._count, NO_COMPONENT)
+        self._codes = self._random.integers(self._policy.head.codes, size=self._count)
+        if self._code is not None:
+            self._codes[:] = self._code
+
+    def __call__(self, observations: Floats, /) -> Floats:
+        policy = self._policy
+        noise = None if self._deterministic else policy.head.noise(self._random, self._count)
+        mixture = policy.mixture(observations, self._codes)
+        actions, self._components = next_action(
+            mixture, self._components, policy.persistence, noise
+        )
+        return policy.users_actions(actions)
+
+
+class NeuralActor(Actors):
+    """One episode, in the spaces' own forms."""
 
     def __call__(self, observation: Any, /) -> Any:
-        policy = self._policy
-        noise = None if self._deterministic else policy.head.noise(self._random, 1)
-        mixture = policy._at(observation, self.code)
-        action, self._component = next_action(mixture, self._component, policy.persistence, noise)
-        return policy.action_space.build(policy.users_actions(action)[0])
+        rows = super().__call__(self._policy.observation_space.checked(observation))
+        return self._policy.action_space.build(rows[0])

@@ -88,7 +88,7 @@ class Discriminator(RewardTerm):
 
     def update(self, state: Any, head: Head, batch: Experience, drawn: Any) -> tuple[Any, Payment]:
         (classifier, absorbing), (minibatches, penalty, (least, most)) = state, drawn
-        pairs, signs = batch.pairs(head), np.float32([[1], [-1]])
+        pairs, signs = batch.pairs(head), np.array([[1], [-1]], dtype=np.float32)
 
         def loss(weights: Weights, minibatch: Any) -> Array:
             rows, shown, between = minibatch

@@ -74,7 +74,7 @@ def action_errors(policy: NeuralPolicy, pairs: Pairs, codes: Ints) -> dict[str, 
 
 
 def score(policy: NeuralPolicy, pairs: Pairs) -> dict[str, float]:
-    """The total log-likelihood, in the user's units, and weighted means per decision of the rest."""
+    """The total log-likelihood, in the user's units; and the rest as means per decision."""
     codes, reals = episode_codes(policy, pairs), policy.head.action.reals
 
     def measures(mixture: Mixture, actions: Floats) -> Floats:

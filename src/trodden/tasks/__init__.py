@@ -16,8 +16,9 @@ __all__ = [
     "ReachOperator",
 ]
 
-gymnasium.register("trodden/MultiGoal-v0", MultiGoalEnv, max_episode_steps=multi_goal.STEPS)
+_MULTI_GOAL = f"{multi_goal.__name__}:MultiGoalEnv"
+gymnasium.register(multi_goal.ID, _MULTI_GOAL, max_episode_steps=multi_goal.STEPS)
 gymnasium.register(
-    "trodden/EightGoal-v0", MultiGoalEnv, max_episode_steps=multi_goal.STEPS, kwargs={"goals": 8}
+    "trodden/EightGoal-v0", _MULTI_GOAL, max_episode_steps=multi_goal.STEPS, kwargs={"goals": 8}
 )
-gymnasium.register("trodden/Reach-v0", ReachEnv, max_episode_steps=reach.STEPS)
+gymnasium.register("trodden/Reach-v0", f"{reach.__name__}:ReachEnv", max_episode_steps=reach.STEPS)

@@ -1,6 +1,6 @@
 """The multi-goal task of the MCTEIL paper: a point that may head for any of several goals."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -12,6 +12,8 @@ from trodden._core.arrays import Floats
 from trodden._core.errors import InputError, check_whole
 from trodden._core.seeds import generator
 
+ID = "trodden/MultiGoal-v0"
+DEMONSTRATIONS, ROLLOUTS = 300, 500  # as in the paper
 EDGE, SPEED, NOISE, REACH, STEPS = 2.2, 0.1, 0.03, 0.3, 20
 EIGHT_SHARES = (0.25, 0.05, 0.15, 0.10, 0.20, 0.05, 0.10, 0.10)
 
@@ -42,6 +44,13 @@ class MultiGoal:
             _distances(positions, to).min(axis=-1) for to in (self.goals, self.repulsors)
         )
         return 200 * np.exp(-(goal**2) / 0.8) - 100 * np.exp(-(repulsor**2) / 0.4)
+
+    def measures(self, paths: Iterable[Floats]) -> dict[str, Any]:
+        """From each episode's positions: how many goals are reached, and by what shares."""
+        shares = np.mean(
+            [_distances(path, self.goals).min(axis=0) < REACH for path in paths], axis=0
+        )
+        return {"reachability": int(np.count_nonzero(shares)), "goal_shares": shares.tolist()}
 
     def moved(self, position: Any, action: Any, normal: Any) -> Any:
         return (position + action.clip(-SPEED, SPEED) + NOISE * normal).clip(-EDGE, EDGE)
@@ -82,11 +91,8 @@ class MultiGoalEnv(gymnasium.Env[Any, Any]):
         )
         return self._position.copy(), reward, False, False, {}
 
-    def measures(self, paths: Sequence[Floats]) -> dict[str, Any]:
-        """From each episode's observations: the share that reach each goal, and how many do."""
-        reached = [_distances(path, self.func_env.goals).min(axis=0) < REACH for path in paths]
-        shares = np.mean(reached, axis=0)
-        return {"reachability": int(np.count_nonzero(shares)), "goal_shares": shares.tolist()}
+    def measures(self, paths: Iterable[Floats]) -> dict[str, Any]:
+        return self.func_env.measures(paths)
 
 
 class MultiGoalExpert:

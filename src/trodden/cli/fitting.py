@@ -1,0 +1,100 @@
+"""From the fit command's options to a method, and its fit."""
+
+from dataclasses import dataclass, fields
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Literal, get_args
+
+from cyclopts import Parameter
+
+import trodden
+from trodden.cli import options
+from trodden.cli.options import World
+from trodden.cli.output import warn
+
+Exact = Literal["causal", "sparse", "maxent"]
+Method = Literal[Exact, "bc", "gail", "soft-gail", "infogail", "mcteil"]
+
+
+@Parameter(name="*", group="Exact methods")
+@dataclass(frozen=True, kw_only=True)
+class ExactOptions:
+    objective: Literal["decisions", "features"] | None = None
+    """Fit each decision (the default) or match feature counts (maxent's default)."""
+    ridge: str | None = None
+    """The penalty on standardised weights, or auto (the default)."""
+    errors: Literal["cluster", "hessian", "opg", "bootstrap", "none"] | None = None
+    """The kind of standard errors. Default: cluster, for up to 256 features."""
+    max_iterations: int | None = None
+    """The limit for each run of the optimiser. Default: 200."""
+
+
+@Parameter(name="*", group="Neural methods")
+@dataclass(frozen=True, kw_only=True)
+class NeuralOptions:
+    steps: int | None = None
+    """In the environment. Default: 300,000. For bc, the most updates."""
+    components: int | None = None
+    """Gaussians in the mixture. Default: 4, or 1 for gail and infogail."""
+    codes: int | None = None
+    """For infogail. Default: 4."""
+    gate: Literal["softmax", "sparsemax"] | None = None
+    """Over components and discrete actions. Default: sparsemax for mcteil only."""
+    entropy: Literal["tsallis", "tsallis-sampled", "shannon-sampled"] | None = None
+    """Default: tsallis for mcteil, and otherwise shannon-sampled."""
+    learner: Literal["ppo", "trpo"] | None = None
+    """Default: ppo."""
+    cold: bool | None = None
+    """Start from an untrained policy, not from behaviour cloning."""
+    thin: int | None = None
+    """Use only every so many decisions."""
+    ends: Literal["terminated", "cut"] | None = None
+    """How episodes that stop before the time limit ended. Default: work it out."""
+
+
+def fitted(
+    name: str,
+    demos: Path,
+    world: World,
+    settings: dict[str, Any],
+    seed: int,
+    output: Path | None,
+    resume: bool,
+) -> "trodden.Fit":
+    """`settings` has None for each option that was not given."""
+    from trodden.model.registry import lookup
+
+    exact = name in get_args(Exact)
+    import_module("trodden.exact" if exact else "trodden.neural")  # which registers its methods
+    kind, given = lookup("method", name), options.given(settings)
+    if not exact:
+        given |= options.given(vars(world) | {"env": None})
+    elif resume:
+        given["resume"] = True
+    # An exact method's entropy is part of its name.
+    options.check_apply(
+        given, {f.name for f in fields(kind)} - ({"entropy"} if exact else set()), name
+    )
+    if given.get("ridge", "auto") != "auto":
+        given["ridge"] = options.number("--ridge, unless it is auto,", given["ridge"])
+    method = kind(**given)
+    if exact:
+        read = trodden.Demonstrations.read(demos, cluster=method.cluster, discrete=True)
+        return method.fit(read, world.read(read), seed=seed)
+    if name == "bc":  # it takes seconds, so resuming is starting again
+        return method.fit(demos, world.env, seed=seed)
+    checkpoint = checkpoint_of(output)
+    # With no checkpoint left, the model itself says whether this fit has finished already.
+    source = output if resume and checkpoint and not checkpoint.exists() else resume
+    try:
+        return method.fit(demos, world.env, seed=seed, checkpoint=checkpoint, resume=source)
+    except KeyboardInterrupt:
+        if checkpoint and checkpoint.exists():
+            warn(f"interrupted; add --resume to the same command to go on from {checkpoint}")
+        raise
+
+
+def checkpoint_of(output: Path | None) -> Path | None:
+    if output is None or (output.exists() and not output.is_file()):
+        return None
+    return output.with_name(f"{output.name}.checkpoint")
