@@ -10,8 +10,9 @@ import pytest
 
 import trodden
 import trodden.exact
+import trodden.neural
 from trodden.model import registry
-from trodden.tasks import GridWorld
+from trodden.tasks import GridWorld, MultiGoalExpert
 
 
 @dataclasses.dataclass
@@ -19,6 +20,7 @@ class Task:
     demos: pd.DataFrame
     world: object
     observations: list
+    settings: dict = dataclasses.field(default_factory=dict)
 
 
 def grid_task():
@@ -27,7 +29,16 @@ def grid_task():
     return Task(pd.DataFrame(demos), pd.DataFrame(grid.transitions()), list(range(16)) * 5)
 
 
+def multi_goal_task():
+    env = "trodden/MultiGoal-v0"
+    demos = pd.DataFrame(trodden.record(env, MultiGoalExpert(), 4, length=4).to_dict())
+    return Task(demos, env, list(np.linspace([-1, 0], [1, 1], 30)), {"steps": 2048})
+
+
 TASKS = dict.fromkeys(("exact", "causal", "sparse", "maxent"), grid_task)
+TASKS |= dict.fromkeys(
+    ("bc", "adversarial", "gail", "soft-gail", "infogail", "mcteil"), multi_goal_task
+)
 
 
 def test_every_registered_method_is_here():
@@ -40,8 +51,8 @@ def name(request):
 
 
 @pytest.fixture
-def method(name):
-    return registry.lookup("method", name)()
+def method(name, task):
+    return registry.lookup("method", name)(**task.settings)
 
 
 @pytest.fixture
@@ -54,10 +65,10 @@ def behaviour(fit, task):
     act = fit.policy.actor(seed=3)
     return (
         repr(fit.to_dict() | {"seconds": 0}),
-        fit.summary(),
+        dataclasses.replace(fit, seconds=0).summary(),
         {key: values.tolist() for key, values in fit.history.items()},
-        [act(observation) for observation in task.observations],
-        trodden.evaluate(fit, task.demos),
+        [np.asarray(act(observation)).tolist() for observation in task.observations],
+        repr(trodden.evaluate(fit, task.demos)),
     )
 
 
@@ -83,7 +94,7 @@ def test_inputs_are_not_modified(method, task):
     demos, world, settings = copy.deepcopy((task.demos, task.world, method))
     method.fit(task.demos, task.world)
     assert task.demos.equals(demos)
-    assert task.world.equals(world)
+    assert task.world == world if isinstance(world, str) else task.world.equals(world)
     assert method == settings
 
 
@@ -123,5 +134,7 @@ def test_bad_demonstrations_get_a_clear_error(method, task, spoil, message):
 def test_bad_settings_get_a_clear_error(method, task):
     with pytest.raises(trodden.InputError, match="seed"):
         method.fit(task.demos, task.world, seed=-1)
-    with pytest.raises(trodden.InputError, match="alpha"):
-        dataclasses.replace(method, alpha=-1)
+    for field in dataclasses.fields(method):
+        if field.init and type(getattr(method, field.name)) in (int, float):
+            with pytest.raises(trodden.InputError, match=field.name):
+                dataclasses.replace(method, **{field.name: -1})

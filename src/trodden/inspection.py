@@ -9,8 +9,9 @@ from trodden._core.arrays import Ints
 from trodden._core.errors import counted, listing
 from trodden.data.decisions import match
 from trodden.data.demonstrations import Demonstrations
+from trodden.data.endings import Ending
 from trodden.data.labels import MISSING, Column
-from trodden.data.making import env_name, opened
+from trodden.data.making import env_name, opened, time_limit
 from trodden.data.mdp import MDP, as_mdp
 from trodden.data.vectors import Vectors
 from trodden.envs.pairs import Pairs
@@ -67,15 +68,17 @@ def _coverage(demos: Demonstrations, mdp: MDP) -> dict[str, float]:
     }
 
 
-def _against_spaces(demos: Demonstrations[Any], env: Any) -> list[str]:
+def _against_spaces(demos: Demonstrations[Any], env: Any) -> Iterator[str]:
     with opened(env) as made:
-        (seen, done), name = spaces_of(made), env_name(made)
+        (seen, done), name, limit = spaces_of(made), env_name(made), time_limit(made) or np.inf
     actions = Pairs.of(demos, seen, done, name).actions
     slack = 1e-6 * np.abs(actions)  # bounds are often in single precision
-    outside = int(((actions + slack < done.low) | (actions - slack > done.high)).any(axis=1).sum())
-    return [
-        f"outside the bounds of {name}, and clipped to them: {counted(outside, 'action')}"
-    ] * bool(outside)
+    if outside := int(
+        ((actions + slack < done.low) | (actions - slack > done.high)).any(axis=1).sum()
+    ):
+        yield f"outside the bounds of {name}, and clipped to them: {counted(outside, 'action')}"
+    if late := int(np.sum((demos.endings == Ending.TERMINATED) & (demos.true_lengths >= limit))):
+        yield f"terminated at the time limit, so taken as cut off: {counted(late, 'episode')}"
 
 
 def _warnings(demos: Demonstrations[Any], report: dict[str, Any]) -> Iterator[str]:

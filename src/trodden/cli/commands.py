@@ -95,12 +95,12 @@ def fit(
 ) -> int:
     """Learn a reward or a policy from demonstrations.
 
-    The exact methods learn both, from discrete states and actions: causal has softmax choices,
-    sparse has sparsemax choices, and maxent is a baseline. Without --mdp or --env, the dynamics
-    are counted from the demonstrations.
+    The exact methods learn both, from discrete states and actions: causal has
+    softmax choices, sparse has sparsemax choices, and maxent is a baseline.
+    Without --mdp or --env, the dynamics are counted from the demonstrations.
 
-    The neural methods learn a policy. bc needs no simulator. mcteil improves on it by acting in
-    --env; gail, soft-gail and infogail are its baselines.
+    The neural methods learn a policy. bc needs no simulator. mcteil improves
+    on it by acting in --env; gail, soft-gail and infogail are its baselines.
 
     Args:
         method: One of the above.

@@ -12,7 +12,6 @@ import sys  # noqa: E402
 import tempfile  # noqa: E402
 from contextlib import suppress  # noqa: E402
 
-import gymnasium  # noqa: E402
 import numpy as np  # noqa: E402
 import torch  # noqa: E402
 from imitation.algorithms.adversarial.gail import GAIL  # noqa: E402
@@ -21,24 +20,14 @@ from imitation.rewards.reward_nets import BasicRewardNet  # noqa: E402
 from imitation.util import logger, networks, util  # noqa: E402
 from stable_baselines3 import PPO  # noqa: E402
 
+from scoring import mean_return  # noqa: E402
+
 SETTINGS = {
     "tutorial": {"batch_size": 64, "learning_rate": 4e-4, "gamma": 0.95, "n_epochs": 5},
     "short": {"n_steps": 256, "batch_size": 64, "learning_rate": 4e-4, "gamma": 0.95},
     "quick": {"n_steps": 128, "batch_size": 256, "learning_rate": 1e-3, "gamma": 0.95},
 }
-EPISODES, SCORE_EVERY = 100, 1.0
-
-
-def mean_return(learner, name):
-    envs = gymnasium.vector.SyncVectorEnv([lambda: gymnasium.make(name)] * EPISODES)
-    observations, _ = envs.reset(seed=10_000)
-    returns, going = np.zeros(EPISODES), np.ones(EPISODES, dtype=bool)
-    while going.any():
-        actions, _ = learner.predict(observations, deterministic=True)
-        observations, rewards, terminated, truncated, _ = envs.step(actions)
-        returns += rewards * going
-        going &= ~(terminated | truncated)
-    return returns.mean()
+SCORE_EVERY = 1.0  # seconds
 
 
 def main(path, name, settings, seed, seconds):
@@ -62,21 +51,24 @@ def main(path, name, settings, seed, seconds):
         allow_variable_horizon=True,
         custom_logger=logger.configure(tempfile.mkdtemp(), []),
     )
-    curve, scoring, started = [], 0.0, time.perf_counter() - BEGAN
+    curve, scoring = [], 0.0
+
+    def act(observations):
+        return learner.predict(observations, deterministic=True)[0]
 
     def score(_):
         nonlocal scoring
         paused = time.perf_counter()
         clock = paused - BEGAN - scoring
         if not curve or clock >= curve[-1][0] + SCORE_EVERY:
-            curve.append((clock, learner.num_timesteps, mean_return(learner, name)))
+            curve.append((clock, learner.num_timesteps, mean_return(act, name)))
         scoring += time.perf_counter() - paused
         if clock > seconds:
             raise TimeoutError
 
     with suppress(TimeoutError):
         trainer.train(10**8, score)
-    print(json.dumps({"started": started, "curve": curve}))
+    print(json.dumps({"curve": curve}))
 
 
 main(sys.argv[1], sys.argv[2], sys.argv[3], int(sys.argv[4]), float(sys.argv[5]))

@@ -1,0 +1,163 @@
+"""Probe tasks with known answers, for each learner and kind of action, under a true reward."""
+
+from dataclasses import replace
+from functools import partial
+from types import SimpleNamespace
+
+import jax
+import numpy as np
+import pytest
+
+from trodden.neural import PPO, TRPO
+from trodden.neural.entropies import SampledShannon, SampledTsallis, Tsallis
+from trodden.neural.experience import Experience
+from trodden.neural.heads import Head
+from trodden.neural.learners import Goal, advantages
+from trodden.neural.networks import forward
+from trodden.neural.policy import NO_COMPONENT, next_action
+from trodden.neural.units import Layout
+
+COPIES, LENGTH, DISCOUNT = 128, 2, 0.5
+LEARNERS = [kind(copies=COPIES, length=LENGTH, minibatch=64, kl=0.03) for kind in (PPO, TRPO)]
+REAL = Head(Layout(1), Layout(1), 2, "sparsemax", 1, 0.05)
+CHOICE = Head(Layout(1), Layout(0, (2,)), 1, "softmax", 1, 0.05)
+
+
+@partial(jax.jit, static_argnums=(0, 1, 2))
+def update(learner, head, entropy, state, experience, alpha, rewards, absorbing, pace, drawn):
+    goal = Goal(head, entropy, alpha, DISCOUNT, rewards, absorbing, 0.0, pace)
+    return learner.update(state, experience, goal, drawn)[0]
+
+
+def train(learner, head, second, reward, alpha=0.0, entropy=None, ends=False, absorbing=0.0):
+    """Episodes of two steps, seen as -1 or 1 and then as `second(first, action)`."""
+    random = np.random.default_rng(0)
+    state = learner.start(head, head.new_weights((32,), random), (32,), False, random)
+    nothing = np.zeros((1, 1), dtype=np.float32)
+    shown = SimpleNamespace(
+        draw=lambda _, rows: np.zeros(rows, int), observations=nothing, actions=nothing
+    )
+    last = np.full((LENGTH, COPIES), NO_COMPONENT)
+    stopped = np.array([[False], [True]]).repeat(COPIES, axis=1)
+
+    def act(seen):
+        given = head(state.policy.weights, inputs(seen))
+        return next_action(given, last[0], 0.0, head.noise(random, COPIES))[0]
+
+    for number in range(150):
+        first, again = random.choice([-1.0, 1.0], (2, COPIES))
+        opening = act(first)
+        seen = np.stack([first, second(first, opening[:, 0])])
+        actions = np.stack([opening, act(seen[1])])
+        after = inputs(np.stack([seen[1], again]))
+        experience = Experience(
+            inputs(seen), last, actions, actions, after, stopped & ends, stopped
+        )
+        rewards = np.float32(reward(seen, actions[..., 0])).ravel()
+        settings = (
+            np.float32(alpha),
+            rewards,
+            np.float32(absorbing),
+            np.float32(0.03 ** (number / 150)),
+        )
+        drawn = learner.draw(shown, random)
+        state = jax.device_get(
+            update(learner, head, entropy or Tsallis(), state, experience, *settings, drawn)
+        )
+    return SimpleNamespace(
+        policy=lambda seen: head(state.policy.weights, inputs(np.array(seen))),
+        value=lambda seen: (
+            forward(state.critic.weights, head.input.features(inputs(np.array(seen))))[0]
+            / (1 - DISCOUNT)
+        ),
+    )
+
+
+def inputs(seen):
+    return np.stack([seen, np.zeros_like(seen)], axis=-1).astype(np.float32)
+
+
+def mean_action(given):
+    return given.chances[0, 1] if given.chances.size else given.weights @ given.means[:, 0]
+
+
+@pytest.fixture(params=LEARNERS, ids=["ppo", "trpo"])
+def learner(request):
+    return request.param
+
+
+@pytest.fixture(params=[REAL, CHOICE], ids=["real", "choice"])
+def head(request):
+    return request.param
+
+
+def test_advantages_are_the_literal_sums():
+    random = np.random.default_rng(0)
+    errors, stopped = random.normal(size=(9, 4)), random.random((9, 4)) < 0.3
+    expected = np.zeros((9, 4))
+    for start, copy in np.ndindex(9, 4):
+        for step in range(start, 9):
+            expected[start, copy] += 0.7 ** (step - start) * errors[step, copy]
+            if stopped[step, copy]:
+                break
+    np.testing.assert_allclose(advantages(errors, stopped, 0.7), expected, atol=1e-5)
+
+
+def test_values_are_discounted_and_carry_on_past_a_time_limit(learner, head):
+    """-1 is followed by -2, which pays -1; 1 by 2, which pays 1. What comes next averages 0."""
+    found = train(learner, head, lambda first, _: 2 * first, lambda seen, _: np.trunc(seen / 2))
+    assert found.value(2) - found.value(-2) == pytest.approx(2, abs=0.2)
+    assert found.value(1) - found.value(-1) == pytest.approx(2 * DISCOUNT, abs=0.2)
+
+
+@pytest.mark.parametrize("absorbing", [-1.0, 2.0])
+def test_a_termination_is_worth_the_absorbing_reward_for_ever(learner, head, absorbing):
+    found = train(
+        learner,
+        head,
+        lambda first, _: 0 * first,
+        lambda seen, _: 0 * seen,
+        ends=True,
+        absorbing=absorbing,
+    )
+    assert found.value(0) == pytest.approx(absorbing * DISCOUNT / (1 - DISCOUNT), abs=0.1)
+    assert found.value(1) == pytest.approx(absorbing * DISCOUNT**2 / (1 - DISCOUNT), abs=0.1)
+
+
+def test_the_action_follows_the_observation(learner, head):
+    found = train(
+        learner, head, lambda first, _: -first, lambda seen, action: -abs(action - (seen > 0))
+    )
+    assert [mean_action(found.policy(seen)) for seen in (-1, 1)] == pytest.approx([0, 1], abs=0.1)
+
+
+def test_an_action_gets_credit_for_a_later_reward(learner, head):
+    def reward(seen, _):
+        return [0 * seen[0], -abs(seen[1] - 4)]
+
+    found = train(learner, head, lambda _, action: 3 + action, reward)
+    assert mean_action(found.policy(1)) == pytest.approx(1, abs=0.15)
+
+
+@pytest.mark.parametrize(
+    ("entropy", "expected"),
+    [(Tsallis(), 0.75), (SampledTsallis(), 0.75), (SampledShannon(), 0.6225)],
+)
+def test_each_entropy_gives_its_own_optimum(learner, entropy, expected):
+    """With rewards (0, 0.5) and alpha 1 that is their sparsemax, or their softmax."""
+    found = train(
+        learner, CHOICE, lambda first, _: -first, lambda _, action: action / 2, 1.0, entropy
+    )
+    assert mean_action(found.policy(1)) == pytest.approx(expected, abs=0.04)
+
+
+def test_entropy_is_credited_to_earlier_actions(learner):
+    """Action 1 leads to a free choice, which is worth 1/4; action 0 to a forced one, worth 0."""
+
+    def reward(seen, action):
+        return -2 * action * (seen == 3)
+
+    found = train(
+        learner, replace(CHOICE, gate="sparsemax"), lambda _, action: 3 - 6 * action, reward, 1.0
+    )
+    assert mean_action(found.policy(1)) == pytest.approx((1 + DISCOUNT / 4) / 2, abs=0.035)
