@@ -12,7 +12,7 @@ SEEDS = range(1000, 1005)
 
 
 def four_episodes(name, seed):
-    """The arrays of a file with episodes 0 to 3 for the first seed, 4 to 7 for the next, and so on."""
+    """As arrays: episodes 0 to 3 for the first seed, 4 to 7 for the next, and so on."""
     file, first = np.load(DATA / "classic_control" / TASKS[name]), 4 * SEEDS.index(seed)
     offsets = np.concatenate([[0], file["indices"]])[first : first + 5]
     arrays = {key: file[key][offsets[0] : offsets[-1]] for key in ("acts", "rews")}

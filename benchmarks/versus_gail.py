@@ -1,7 +1,7 @@
 """MCTEIL from a cold start against GAIL in imitation 1.0.1, by the clock to a score of 0.95.
 
 Each run is a new process on one core, and its clock includes the imports but not the scoring. The
-two sides take turns on each core. The peer has a minute with each of three settings: its tutorial's,
+two sides take turns on each core. The peer has a minute with each of 3 settings: its tutorial's,
 and two with shorter rollouts that we found to be faster. Arguments: "ours", to skip the peer.
 """
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from trodden._core.errors import InputError, check_whole
 from trodden._core.seeds import generator
-from trodden.data.making import opened
+from trodden.data.making import opened, time_limit
 from trodden.envs.rollouts import run_episodes
 from trodden.loading import load
 from trodden.model.fit import Fit
@@ -19,6 +19,7 @@ def evaluate(
     *,
     env: Any = None,
     episodes: int = 100,
+    length: int | None = None,
     seed: int = 0,
     deterministic: bool = False,
     code: int | None = None,
@@ -28,7 +29,8 @@ def evaluate(
     On demonstrations: `log_likelihood` (the total), `decisions`, and means per decision such as
     `brier`, `accuracy` and `zero_probability`. In a Gymnasium environment, its id or a function
     that makes one: `return_mean`, `return_std`, `length_mean`, `episodes`, and the task's own
-    measures. `deterministic` and `code` are for the policy's actor.
+    measures. `length` cuts off episodes. `deterministic` and `code`
+    are for the policy's actor.
     """
     if demonstrations is None and env is None:
         raise InputError("give demonstrations or an environment (--env) to evaluate on")
@@ -39,14 +41,13 @@ def evaluate(
     if env is None:
         return scores
     episodes, random = check_whole("episodes", episodes, 1), generator(seed)
+    length = None if length is None else check_whole("length", length, 1)
     actor_seed = int(random.integers(2**31))
     with opened(env) as made:
-        actor, length = fit, None
+        actor = fit
         if isinstance(fit, Fit):
-            actor, length = (
-                fit.actor_in(made, actor_seed, deterministic=deterministic, code=code),
-                fit.horizon,
-            )
+            actor = fit.actor_in(made, actor_seed, deterministic=deterministic, code=code)
+            length = length or fit.longest_run(time_limit(made))
         measures = getattr(made.unwrapped, "measures", None)
         returns, lengths, paths = [], [], []
         for run in run_episodes(made, actor, episodes, random, length):

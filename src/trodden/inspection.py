@@ -15,6 +15,7 @@ from trodden.data.making import env_name, opened, time_limit
 from trodden.data.mdp import MDP, as_mdp
 from trodden.data.vectors import Vectors
 from trodden.envs.pairs import Pairs
+from trodden.envs.plausibility import outside_bounds
 from trodden.envs.rollouts import spaces_of
 
 _LONG_ENOUGH = 20  # rows; shorter episodes repeat by chance
@@ -71,10 +72,8 @@ def _coverage(demos: Demonstrations, mdp: MDP) -> dict[str, float]:
 def _against_spaces(demos: Demonstrations[Any], env: Any) -> Iterator[str]:
     with opened(env) as made:
         (seen, done), name, limit = spaces_of(made), env_name(made), time_limit(made) or np.inf
-    actions = Pairs.of(demos, seen, done, name).actions
-    slack = 1e-6 * np.abs(actions)  # bounds are often in single precision
     if outside := int(
-        ((actions + slack < done.low) | (actions - slack > done.high)).any(axis=1).sum()
+        outside_bounds(Pairs.of(demos, seen, done, name).actions, done).any(axis=1).sum()
     ):
         yield f"outside the bounds of {name}, and clipped to them: {counted(outside, 'action')}"
     if late := int(np.sum((demos.endings == Ending.TERMINATED) & (demos.true_lengths >= limit))):

@@ -48,6 +48,8 @@ def reproduce(
     listed = seeds if isinstance(seeds, Iterable) else range(check_whole("seeds", seeds, 1))
     numbers = list(dict.fromkeys(check_whole("each seed", seed, 0) for seed in listed))
     chosen = multi_goal.methods(quick) if baselines else {}
+    if not isinstance(methods or {}, Mapping):
+        raise InputError("methods must be a dict from names to methods")
     for own, method in (methods or {}).items():
         if own in chosen or not hasattr(method, "fit"):
             raise InputError(f"the method {own!r} needs a name of its own, and a method fit")
@@ -56,6 +58,7 @@ def reproduce(
         raise InputError("a study needs at least one method and one seed")
     page = Path(folder, "report.html")
     claim(page.parent, [*FILES, page.name])
+    page.unlink(missing_ok=True)  # an earlier study's, which the new tables would not match
     study = run_study(multi_goal.trial, chosen, numbers, page.parent)
     with task("Drawing"):
         write_page(

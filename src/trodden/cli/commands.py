@@ -12,7 +12,16 @@ import trodden
 from trodden._core.errors import InputError
 from trodden.cli import options
 from trodden.cli.fitting import ExactOptions, Method, NeuralOptions, checkpoint_of, fitted
-from trodden.cli.options import Code, Deterministic, Json, Output, Terminal, World, check_output
+from trodden.cli.options import (
+    Code,
+    Deterministic,
+    Env,
+    Json,
+    Output,
+    Terminal,
+    World,
+    check_output,
+)
 from trodden.cli.output import print_facts, print_json, print_table, say, warn
 
 NOT_CONVERGED = 3
@@ -115,12 +124,14 @@ def fit(
     settings = vars(exact) | vars(neural) | {"alpha": alpha, "cluster": cluster}
     with trodden.show_progress():
         result = fitted(method, demos, world, settings, seed, output, resume)
+    checkpoint = checkpoint_of(output) if getattr(result, "fingerprint", None) else None
+    if checkpoint and output and output.exists() and not result.converged:
+        warn(f"warning: {output} is left as it was; the last good policy is in {checkpoint}")
+        output = None
     _finish(result, output, json)
-    if not result.converged:
-        return NOT_CONVERGED
-    if getattr(result, "fingerprint", None) and (checkpoint := checkpoint_of(output)):
+    if checkpoint and result.converged:
         checkpoint.unlink(missing_ok=True)
-    return 0
+    return 0 if result.converged else NOT_CONVERGED
 
 
 @app.command
@@ -205,7 +216,7 @@ def sample(
     output: Output,
     start: str | None = None,
     length: int | None = None,
-    env: str | None = None,
+    env: Env = None,
     deterministic: Deterministic = False,
     code: Code = None,
     seed: int = 0,
@@ -240,8 +251,9 @@ def evaluate(
     demos: Path | None = None,
     /,
     *,
-    env: str | None = None,
+    env: Env = None,
     episodes: int = 100,
+    length: int | None = None,
     deterministic: Deterministic = False,
     code: Code = None,
     seed: int = 0,
@@ -254,6 +266,7 @@ def evaluate(
         demos: A table or an .npz file of episodes.
         env: A Gymnasium id.
         episodes: How many to run in the environment.
+        length: The most steps in one. Default: the environment's limit, or else at least 1,000.
         seed: For the environment and the policy's draws.
     """
     with trodden.show_progress():
@@ -262,6 +275,7 @@ def evaluate(
             demos,
             env=env,
             episodes=episodes,
+            length=length,
             seed=seed,
             deterministic=deterministic,
             code=code,

@@ -1,5 +1,7 @@
 """Options that several commands share, and the step from their text to the API's values."""
 
+import os
+import sys
 from collections.abc import Callable, Container, Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,6 +12,14 @@ from cyclopts import Parameter
 import trodden
 from trodden._core.errors import InputError
 
+
+def _find_local_modules(_: Any, env: str | None) -> None:
+    """So that module:Id finds a module in the working folder, as `python` would."""
+    if env and ":" in env:
+        sys.path.append(os.getcwd())
+
+
+Env = Annotated[str | None, Parameter(validator=_find_local_modules)]
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Json = Annotated[bool, Parameter(help="Print one JSON object.")]
 Deterministic = Annotated[bool, Parameter(help="Take the likeliest action, not a drawn one.")]
@@ -25,7 +35,7 @@ Terminal = Annotated[
 class World:
     mdp: Path | None = None
     """Table of state, action, next_state, probability."""
-    env: str | None = None
+    env: Env = None
     """A Gymnasium id, or module:Id. The exact methods take toy-text ones, such as FrozenLake-v1."""
     features: Path | None = None
     """Table of state, optionally action, and the features. Default: an indicator per state."""

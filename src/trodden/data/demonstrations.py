@@ -20,7 +20,7 @@ from trodden.data.endings import Ending
 from trodden.data.labels import MISSING, Column, Labels
 from trodden.data.readers import is_table, read_table
 from trodden.data.table import Origin, Table, folded
-from trodden.data.vectors import Vectors, read_actions, read_observations
+from trodden.data.vectors import Vectors, read_cells
 from trodden.data.writing import Columns, plain_columns, write_table
 
 Cells = TypeVar("Cells", bound=Column | Vectors, default=Column, covariant=True)
@@ -146,15 +146,16 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
             )
         return self._of_rows(chosen[self.episode_codes])
 
-    def thinned(self, every: int, offset: int = 0) -> "Demonstrations[Any]":
+    def thinned(self, every: int, offset: int | Ints = 0) -> "Demonstrations[Any]":
         """Each episode's decisions number `offset`, `offset + every` and so on.
 
         Their successors and each episode's first and last rows stay too, with weight 0, so that
-        no move, length or ending changes.
+        no move, length or ending changes. There may be an offset for each episode.
         """
-        every, offset = check_whole("thin", every, 1), check_whole("offset", offset, 0)
+        every = check_whole("thin", every, 1)
+        offsets = np.broadcast_to(offset, len(self))[self.episode_codes]
         places = np.arange(len(self.steps)) - self.offsets[self.episode_codes]
-        chosen = (places % every == offset % every) & (self.actions.filled | self.continues)
+        chosen = (places % every == offsets % every) & (self.actions.filled | self.continues)
         rows = chosen | np.roll(chosen & self.continues, 1) | (places == 0)
         rows[self.last_rows] = True
         return replace(self, weights=self.weights * chosen)._of_rows(rows)
@@ -282,12 +283,15 @@ def _from_table(table: Table, cluster: str | None, discrete: bool) -> Demonstrat
     else:
         steps = np.arange(len(table)) - offsets[episodes.codes[order]]
     weights = table.numbers("weight", least=0)[order] if "weight" in table else np.ones(len(table))
+    states, actions = (
+        (table.labels("state"), table.optional_labels("action")) if discrete else read_cells(table)
+    )
     demonstrations: Demonstrations[Any] = Demonstrations(
         episodes.labels,
         offsets,
         np.full(len(episodes.labels), Ending.UNFLAGGED),
-        (table.labels("state") if discrete else read_observations(table)).take(order),
-        (table.optional_labels("action") if discrete else read_actions(table)).take(order),
+        states.take(order),
+        actions.take(order),
         steps,
         weights,
         table.origin.take(order),

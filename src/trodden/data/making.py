@@ -22,10 +22,13 @@ def make(source: Any) -> Any:
             raise InputError(f"cannot make the environment {source!r}: {error}") from error
     if isinstance(source, gymnasium.Env):
         try:
+            if isinstance(source.unwrapped, gymnasium.utils.EzPickle):
+                raise TypeError("a copy would lose any changes made to it")
             return copy.deepcopy(source)
         except TypeError as error:
             raise InputError(
-                f"{env_name(source)} cannot be copied ({error}); pass a function that makes one"
+                f"{env_name(source)} cannot be copied ({error}); pass its id, or a function "
+                "that makes one"
             ) from error
     made = source() if callable(source) else source
     if not isinstance(made, gymnasium.Env):

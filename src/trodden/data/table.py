@@ -90,12 +90,12 @@ class Table(ABC):
         """A column that may have empty cells, or be absent."""
         return self._labels(self._place(name)) if name in self else Column.empty(len(self))
 
-    def has_fractions(self, name: str) -> bool:
-        """Whether a column is there, and has a number that is not whole."""
+    def has_numbers(self, name: str) -> bool:
+        """Whether a column is there, and most of its cells that are not empty are numbers."""
         if name not in self:
             return False
-        values = self._numbers([self._place(name)])
-        return bool((np.floor(values) < values).any())
+        place = self._place(name)
+        return bool(2 * np.isfinite(self._numbers([place])).sum() > np.sum(~self._blank(place)))
 
     def matrix(self, names: Sequence[str], advice: str = "", *, blank_rows: bool = False) -> Floats:
         """Columns of finite numbers. `advice` is given for one that holds no numbers at all.

@@ -10,7 +10,7 @@ import numpy as np
 
 from trodden._core.arrays import Bools, Floats, ReadOnlyArrays
 from trodden._core.errors import InputError
-from trodden.data.labels import Column
+from trodden.data.labels import MISSING, Column, Labels
 from trodden.data.table import Table, folded
 
 Path: TypeAlias = tuple[str | int, ...]  # the keys that lead to one array of a nested value
@@ -56,35 +56,45 @@ def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
         yield from leaves(item, (*path, key))
 
 
-def read_observations(table: Table) -> Column | Vectors:
-    """From the columns obs_0, obs_1, ...; failing those, `state`; failing that, obs_NAME, ..."""
-    names = _numbered(table, "obs")
-    if not names and ("state" in table or not (names := _named(table, "obs"))):
-        return table.labels("state")
-    return Vectors(names, table.matrix([f"obs_{name}" for name in names]))
+def read_cells(table: Table) -> tuple[Column | Vectors, Column | Vectors]:
+    """The observations and the actions. An action may be wholly empty."""
+    observed, acted = _entries(table, "obs", "state"), _entries(table, "action", "action")
+    states: Column | Vectors
+    states = (
+        Vectors(observed, table.matrix([f"obs_{n}" for n in observed]))
+        if observed
+        else table.labels("state")
+    )
+    if acted:
+        return states, Vectors(acted, table.matrix([f"action_{n}" for n in acted], blank_rows=True))
+    if not (observed and table.has_numbers("action")):
+        return states, table.optional_labels("action")
+    actions = Vectors(("0",), table.matrix(["action"], blank_rows=True))
+    whole = actions.values[actions.filled] % 1 == 0
+    return states, as_column(actions.values) if whole.all() else actions
 
 
-def read_actions(table: Table) -> Column | Vectors:
-    """Likewise from action_0, ..., `action` or action_NAME, ...; rows may be wholly empty."""
-    names = _numbered(table, "action")
-    if not names and ("action" in table or not (names := _named(table, "action"))):
-        if not table.has_fractions("action"):
-            return table.optional_labels("action")
-        return Vectors(("0",), table.matrix(["action"], blank_rows=True))
-    return Vectors(names, table.matrix([f"action_{name}" for name in names], blank_rows=True))
+def as_column(rows: Floats) -> Column:
+    """From rows of one whole number, or NaN."""
+    filled, codes = ~np.isnan(rows[:, 0]), np.full(len(rows), MISSING)
+    values, codes[filled] = np.unique(rows[filled, 0].astype(np.int64), return_inverse=True)
+    return Column(Labels(values), codes)
 
 
-def _named(table: Table, prefix: str) -> tuple[str, ...]:
+def _entries(table: Table, prefix: str, single: str) -> tuple[str, ...]:
+    """What follows the prefix in the names of columns; none if the single column is meant."""
     start = len(prefix) + 1
-    return tuple(name[start:] for name in table.names if folded(name).startswith(f"{prefix}_"))
-
-
-def _numbered(table: Table, prefix: str) -> tuple[str, ...]:
-    """In numerical order, counted from 0 or from 1."""
-    names = sorted((n for n in _named(table, prefix) if re.fullmatch("[0-9]{1,9}", n)), key=int)
-    for expected, name in enumerate(names, 1 if names and int(names[0]) else 0):
+    names = [name[start:] for name in table.names if folded(name).startswith(f"{prefix}_")]
+    numbered = sorted((name for name in names if re.fullmatch("[0-9]{1,9}", name)), key=int)
+    if not numbered and single in table:
+        return ()
+    if numbered:  # beside which a column of text, such as action_name, is a remark
+        names = [n for n in names if n.isdecimal() or table.has_numbers(f"{prefix}_{n}")]
+    if len(names) > len(numbered):
+        return tuple(names)
+    for expected, name in enumerate(numbered, 1 if numbered and int(numbered[0]) else 0):
         if int(name) > expected:
             raise InputError(
                 f"{table.origin.name}: there is a column {prefix}_{name} but no {prefix}_{expected}"
             )
-    return tuple(names)
+    return tuple(numbered)

@@ -17,7 +17,7 @@ from trodden.envs.rollouts import STEP_LIMIT, run_episodes, spaces_of
 
 ENDS = ("terminated", "cut")
 _PROBES, _PROBE_STEPS, _MOST_ROWS = 40, 20_000, 20_000
-_LAST_STEPS = 3
+_LAST_STEPS, _ENOUGH, _NO_COINCIDENCE = 3, 3, 50
 
 
 def terminations(pairs: Pairs, env: Any, ends: str | None, random: np.random.Generator) -> Bools:
@@ -27,21 +27,35 @@ def terminations(pairs: Pairs, env: Any, ends: str | None, random: np.random.Gen
     if ends is not None:
         return short & (ends == "terminated")
     ended, unflagged = demos.endings == Ending.TERMINATED, demos.endings == Ending.UNFLAGGED
-    # Whoever flags some terminations, or all episodes but the last, would have flagged these.
-    if (
-        ended.any()
-        or (len(demos) > 1 and not unflagged[:-1].any())
-        or not (short & unflagged).any()
-    ):
-        return short & ended
+    lengths = demos.true_lengths
+    longest = ended & short & (lengths == lengths.max())
+    if longest.sum() >= max(2, len(demos) / 2):  # perhaps a time limit of the recorder's own
+        arrivals, endings = _retrace(pairs, longest, env, random)
+        if not endings and (arrivals >= _ENOUGH or lengths.max() >= _NO_COINCIDENCE):
+            return short & ended & ~longest
     doubtful = short & unflagged
-    return doubtful & _end_where_they_stop(pairs, doubtful, env, random)
+    # Whoever flags some terminations, or all episodes but the last, would have flagged these.
+    if ended.any() or (len(demos) > 1 and not unflagged[:-1].any()) or not doubtful.any():
+        return short & ended
+    arrivals, endings = _retrace(pairs, doubtful, env, random)
+    if arrivals >= _ENOUGH and not 0.1 < endings / arrivals < 0.5:
+        return doubtful & (endings / arrivals >= 0.5)
+    if not endings and np.ptp(lengths[doubtful]) == 0:
+        return short & ended
+    raise InputError(
+        f"{demos.origin.name}: {counted(int(doubtful.sum()), 'episode')} without flags stop before "
+        f"the time limit, and retracing them in {env_name(env)} did not show whether it ends "
+        "there; say so with --ends terminated or --ends cut (in Python, ends=)"
+    )
 
 
-def _end_where_they_stop(
+def _retrace(
     pairs: Pairs, doubtful: Bools, env: Any, random: np.random.Generator
-) -> bool:
-    """Retraces the demonstrations, and sees whether the environment ends where they stop."""
+) -> tuple[int, int]:
+    """Acts as the nearest demonstrated pair does.
+
+    Counts the episodes that come to where the doubtful ones stop, and those that end there.
+    """
     from scipy.spatial import KDTree
 
     demos, (seen, done) = pairs.demos, spaces_of(env)
@@ -65,15 +79,7 @@ def _end_where_they_stop(
         there = stops.query(np.nan_to_num(run.observations) / scale)[0] <= reach
         arrived += bool(there.any())
         ended += bool(run.terminated and there[-_LAST_STEPS:].any())
-    if arrived >= 3 and not 0.1 < ended / arrived < 0.5:
-        return ended / arrived >= 0.5
-    if not ended and np.ptp(demos.true_lengths[doubtful]) == 0:
-        return False  # a limit of the recorder's own
-    raise InputError(
-        f"{demos.origin.name}: {counted(int(doubtful.sum()), 'episode')} without flags stop before "
-        f"the time limit, and retracing them in {env_name(env)} did not show whether it ends "
-        "there; say so with --ends terminated or --ends cut (in Python, ends=)"
-    )
+    return arrived, ended
 
 
 def ending_rates(pairs: Pairs, ended: Bools) -> tuple[float, float]:

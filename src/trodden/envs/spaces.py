@@ -1,7 +1,7 @@
 """Observations and actions of any Gymnasium space, as flat rows of numbers and back."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -12,7 +12,9 @@ from trodden._core.arrays import Bools, Floats, ReadOnlyArrays, first
 from trodden._core.errors import InputError, counted, listing
 from trodden.data.labels import MISSING, Column, Labels
 from trodden.data.table import Origin, as_number, folded
-from trodden.data.vectors import Path, Vectors, entry_names
+from trodden.data.vectors import Path, Vectors, as_column, entry_names
+
+_MOST_ACTION_LABELS = 100
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Space(ReadOnlyArrays):
     high: Floats
     discrete: Bools  # whether it is a choice among the integers from low to high
     labels: Labels | None = None  # for one choice among the user's own labels
+    columns: tuple[str, ...] = ()  # for a plain array, the user's own names for its numbers
 
     @classmethod
     def of(cls, role: str, space: Any) -> "Space":
@@ -56,21 +59,34 @@ class Space(ReadOnlyArrays):
             )
             for values in bounds
         )
-        return cls(role, fields, low.astype(float), high.astype(float), discrete)
+        made = cls(role, fields, low.astype(float), high.astype(float), discrete)
+        if len(set(map(folded, made.names))) < made.size:
+            raise InputError(
+                f"the keys of the {role} space {space} would give two columns one name"
+            )
+        return made
 
     @classmethod
     def shown_by(cls, role: str, cells: Column | Vectors) -> "Space":
         """What demonstrations alone say: their labels, or unbounded numbers."""
         if isinstance(cells, Column):
             labels = Labels(cells.labels.values[np.unique(cells.codes[cells.filled])])
-            bounds = np.zeros(1), np.full(1, len(labels) - 1.0)
-            return cls(role, (Field((), (), "int64"),), *bounds, np.ones(1, dtype=bool), labels)
-        size, unbounded = len(cells.names), np.full(len(cells.names), np.inf)
-        if all(name.isdecimal() for name in cells.names):
-            fields: tuple[Field, ...] = (Field((), (size,), "float64"),)
-        else:
-            fields = tuple(_named_fields(cells.names))
-        return cls(role, fields, -unbounded, unbounded, np.zeros(size, dtype=bool))
+            if not _are_amounts(labels, role):
+                bounds = np.zeros(1), np.full(1, len(labels) - 1.0)
+                return cls(role, (Field((), (), "int64"),), *bounds, np.ones(1, dtype=bool), labels)
+        names = cells.names if isinstance(cells, Vectors) else ("0",)
+        fields: tuple[Field, ...] = (Field((), (len(names),), "float64"),)
+        if not any(name[:1].isdecimal() for name in names):
+            fields = tuple(_named_fields(names))
+        unbounded = np.full(len(names), np.inf)
+        return cls(role, fields, -unbounded, unbounded, np.zeros(len(names), dtype=bool))
+
+    def named_as(self, cells: Column | Vectors) -> "Space":
+        """A plain array takes the names of its columns, so that later files may reorder them."""
+        names = cells.names if isinstance(cells, Vectors) else ()
+        if self.fields[0].path or len(names) != self.size or _are_numbered(names):
+            return self
+        return replace(self, columns=names)
 
     @property
     def size(self) -> int:
@@ -78,7 +94,9 @@ class Space(ReadOnlyArrays):
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(name for f in self.fields for name in entry_names(f.path, f.shape))
+        return self.columns or tuple(
+            name for f in self.fields for name in entry_names(f.path, f.shape)
+        )
 
     @property
     def is_choice(self) -> bool:
@@ -195,13 +213,16 @@ class Space(ReadOnlyArrays):
 
     def places(self, names: tuple[str, ...], source: str, owner: str) -> list[int]:
         """Where each entry is among some others: by name if both sides have names, or in order."""
-        if not self.fields[0].path or all(name.isdecimal() for name in names):
-            if len(names) != self.size:
+        if not (self.fields[0].path or self.columns) or _are_numbered(names):
+            numbered = [place for place, name in enumerate(names) if name.isdecimal()]
+            if self.size not in (len(names), len(numbered)):
                 raise InputError(
                     f"{source} has {counted(len(names), 'number')} per {self.role}, but {owner} "
                     f"has {self.size:,}"
                 )
-            return list(range(len(names)))
+            if len(numbered) == self.size:  # and any other columns are not part of it
+                return sorted(numbered, key=lambda place: int(names[place]))
+            return list(range(self.size))
         places = {folded(name): place for place, name in enumerate(names)}
         for name in list(places):  # one number may or may not carry an index
             places.setdefault(
@@ -216,17 +237,13 @@ class Space(ReadOnlyArrays):
 
     def cells_of(self, rows: Floats) -> Column | Vectors:
         """The inverse of `rows_of`, for a space without labels."""
-        if not self.is_choice:
-            return Vectors(self.names, rows)
-        filled = ~np.isnan(rows[:, 0])
-        values, codes = np.unique(rows[filled, 0].astype(np.int64), return_inverse=True)
-        column = np.full(len(rows), MISSING)
-        column[filled] = codes
-        return Column(Labels(values), column)
+        return as_column(rows) if self.is_choice else Vectors(self.names, rows)
 
     def content(self) -> dict[str, Any]:
         labels = None if self.labels is None else list(self.labels)
-        arrays = {name: getattr(self, name) for name in ("role", "low", "high", "discrete")}
+        arrays = {
+            name: getattr(self, name) for name in ("role", "low", "high", "discrete", "columns")
+        }
         return arrays | {"fields": [vars(field) for field in self.fields], "labels": labels}
 
     @classmethod
@@ -237,7 +254,7 @@ class Space(ReadOnlyArrays):
         )
         labels = content["labels"] and Labels.of(content["labels"])
         bounds = content["low"], content["high"], content["discrete"]
-        return cls(content["role"], fields, *bounds, labels)
+        return cls(content["role"], fields, *bounds, labels, tuple(content["columns"]))
 
 
 def _parts(role: str, space: Any, path: Path) -> Iterator[tuple[Field, Any, Any, bool]]:
@@ -245,6 +262,8 @@ def _parts(role: str, space: Any, path: Path) -> Iterator[tuple[Field, Any, Any,
 
     if isinstance(space, spaces.Dict | spaces.Tuple):
         for key, part in space.items() if isinstance(space, spaces.Dict) else enumerate(space):
+            if isinstance(space, spaces.Dict) and not isinstance(key, str):
+                raise InputError(f"the {role} space's key {key!r} must be text")
             yield from _parts(role, part, (*path, key))
         return
     bounds: tuple[Any, Any]
@@ -263,6 +282,18 @@ def _parts(role: str, space: Any, path: Path) -> Iterator[tuple[Field, Any, Any,
         )
     field = Field(path, tuple(map(int, space.shape or ())), np.dtype(space.dtype).name)
     yield field, bounds[0], bounds[1], not isinstance(space, spaces.Box)
+
+
+def _are_numbered(names: tuple[str, ...]) -> bool:
+    return all(name.isdecimal() for name in names)
+
+
+def _are_amounts(labels: Labels, role: str) -> bool:
+    """Fractions are, and so are more whole-numbered actions than anyone would choose among."""
+    if labels.are_integers:
+        return role == "action" and len(labels) > _MOST_ACTION_LABELS
+    numbers = np.array([as_number(label) for label in labels])
+    return bool(np.isfinite(numbers).all() and (numbers % 1).any())
 
 
 def _named_fields(names: tuple[str, ...]) -> Iterator[Field]:

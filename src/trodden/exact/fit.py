@@ -18,6 +18,7 @@ from trodden.data.labels import MISSING, Label
 from trodden.data.mdp import MDP
 from trodden.data.mdp_content import mdp_content, restore_mdp
 from trodden.data.toy_text import check_spaces
+from trodden.envs.rollouts import STEP_LIMIT
 from trodden.exact.diagnostics import Diagnostics
 from trodden.exact.identification import Unlearnable, affected_states
 from trodden.exact.policy import TabularPolicy
@@ -188,9 +189,8 @@ class ExactFit(Fit):
         )
         return score(self.policy.plan, planner.entropy, planner.segments, decisions)
 
-    @property
-    def horizon(self) -> int | None:
-        return self.mdp.horizon
+    def longest_run(self, limit: int | None) -> int:
+        return self.mdp.horizon or limit or STEP_LIMIT
 
     def actor_in(
         self, env: Any, seed: int, *, deterministic: bool = False, code: int | None = None

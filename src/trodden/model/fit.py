@@ -59,10 +59,9 @@ class Fit(ReadOnlyArrays, ABC):
     ) -> Actor:
         """An actor for an environment, whose spaces must agree with the model's."""
 
-    @property
-    def horizon(self) -> int | None:
-        """The most steps that the policy can take in one episode."""
-        return None
+    @abstractmethod
+    def longest_run(self, limit: int | None) -> int:
+        """The steps after which to cut off an episode, given the environment's own limit."""
 
     @abstractmethod
     def _content(self) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +14,7 @@ import numpy as np
 from trodden._core.errors import InputError, listing
 from trodden._core.files import PathLike
 from trodden.data.archive import damaged, read_archive, write_archive
-from trodden.data.making import env_name, time_limit
+from trodden.data.making import time_limit
 from trodden.envs.pairs import Pairs
 from trodden.model import registry
 from trodden.neural.fit import NeuralFit
@@ -26,18 +27,26 @@ _LITTLE_WORK = 60.0  # seconds, which a fresh start may write over
 
 def fingerprint(method: Any, seed: int, pairs: Pairs, env: Any) -> dict[str, str]:
     """All that a resumed fit must share with the interrupted one, by what users call it."""
-    demos, digest = pairs.demos, hashlib.sha256()
-    for array in (pairs.observations, pairs.actions, pairs.weights, pairs.episodes, demos.endings):
-        digest.update(array.tobytes())
-    world = env_name(env), env.observation_space, env.action_space, time_limit(env)
+    data = pairs.observations, pairs.actions, pairs.weights, pairs.episodes, pairs.demos.endings
+    world = (
+        str(env),
+        env.spec and env.spec.kwargs,
+        env.observation_space,
+        env.action_space,
+        time_limit(env),
+    )
     settings = registry.describe(method)["settings"]
     return {
         "the method": registry.name_of(method),
         **{name: json.dumps(value) for name, value in settings.items()},
         "seed": str(seed),
-        "the demonstrations": digest.hexdigest(),
-        "the environment": repr(world),
+        "the demonstrations": " ".join(_digest(array.tobytes()) for array in data),
+        "the environment": _digest(re.sub(" at 0x[0-9a-f]+", "", repr(world)).encode()),
     }
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:16]
 
 
 @dataclass(frozen=True)

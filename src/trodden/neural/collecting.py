@@ -96,6 +96,16 @@ class Collector(ABC):
         )
 
 
+class _WithoutInfo(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """A vector environment merges its copies' infos, which is slow and fails on ragged ones."""
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        return self.env.reset(seed=seed)[0], {}
+
+    def step(self, action: Any) -> Any:
+        return *self.env.step(action)[:4], {}
+
+
 class HostCollector(Collector):
     """Any Gymnasium environment. Resets are our own, so no step is a filler or loses its end."""
 
@@ -104,7 +114,7 @@ class HostCollector(Collector):
     ) -> None:
         super().__init__(policy, name, copies, horizon)
         self._envs = gymnasium.vector.SyncVectorEnv(
-            [lambda: make(source)] * copies,
+            [lambda: _WithoutInfo(make(source))] * copies,
             copy=False,
             autoreset_mode=gymnasium.vector.AutoresetMode.DISABLED,
         )
@@ -260,6 +270,8 @@ def collector(source: Any, env: Any, policy: NeuralPolicy, copies: int, horizon:
     layer = env
     while isinstance(layer, _HARMLESS):
         layer = layer.env
-    if layer is env.unwrapped and hasattr(layer, "func_env"):  # and no wrapper would be skipped
+    # Only where no wrapper would be skipped, and no step or reset of the user's own.
+    homes = {str(getattr(layer, name).__module__).partition(".")[0] for name in ("step", "reset")}
+    if layer is env.unwrapped and hasattr(layer, "func_env") and homes <= {"gymnasium", "trodden"}:
         return CompiledCollector(layer.func_env, policy, env_name(env), copies, horizon)
     return HostCollector(source, policy, env_name(env), copies, horizon)

@@ -9,9 +9,9 @@ import numpy as np
 
 from trodden._core.errors import InputError, counted
 from trodden.data.demonstrations import Demonstrations
-from trodden.data.making import opened
+from trodden.data.making import opened, time_limit
 from trodden.envs.pairs import Pairs
-from trodden.envs.rollouts import record
+from trodden.envs.rollouts import STEP_LIMIT, record
 from trodden.envs.translation import Translated
 from trodden.model.fit import Actor, Fit, common_fields, current_versions
 from trodden.neural.experience import Shown
@@ -24,6 +24,7 @@ class NeuralFit(Fit):
     policy: NeuralPolicy
     steps: int  # in the environment; for cloning alone, updates
     env: str | None  # the name of the one it was trained in
+    env_is_plain: bool  # whether that was made from its id, with no wrappers or settings
     facts: Mapping[str, Any]  # about the data and the training, as in `to_dict`
     fingerprint: Mapping[str, str] = field(default_factory=dict)  # what resuming must not change
     versions: Mapping[str, str] = field(
@@ -42,6 +43,9 @@ class NeuralFit(Fit):
         actor = self.policy.actor(seed, deterministic=deterministic, code=code)
         return Translated(actor, self.policy.observation_space, self.policy.action_space, env)
 
+    def longest_run(self, limit: int | None) -> int:
+        return limit or max(STEP_LIMIT, 2 * self.facts["longest_episode"])
+
     def sample(
         self,
         episodes: int,
@@ -58,7 +62,7 @@ class NeuralFit(Fit):
                 made,
                 self.actor_in(made, seed, deterministic=deterministic, code=code),
                 episodes,
-                length=length,
+                length=self.longest_run(time_limit(made)) if length is None else length,
                 seed=seed,
             )
 
@@ -68,6 +72,7 @@ class NeuralFit(Fit):
 
         if (
             self.env is None
+            or not self.env_is_plain
             or ":" in self.env
             or not (self.env in gymnasium.registry or self.env.startswith("trodden/"))
         ):
@@ -84,6 +89,10 @@ class NeuralFit(Fit):
             + (f", of which {facts['terminated']:,} terminated" if "terminated" in facts else "")
             + f"; {self.seconds:.1f} s",
         ]
+        if facts["clipped"] >= 0.005:
+            lines.append(
+                f"Outside the bounds, and clipped: {facts['clipped']:.0%} of the actions' numbers"
+            )
         if head.components > 1:
             lines.append(
                 f"Components in use in a state: {facts['components']:.1f} of {head.components}"
@@ -108,6 +117,7 @@ class NeuralFit(Fit):
         own = {
             "steps": self.steps,
             "env": self.env,
+            "env_is_plain": self.env_is_plain,
             "facts": dict(self.facts),
             "fingerprint": dict(self.fingerprint),
         }

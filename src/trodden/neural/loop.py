@@ -25,7 +25,7 @@ _GROUPS = 4  # of environments, whose spread shows how sure a distance is
 _TRIAL_STEPS = 256  # at least, for each copy
 _WARM_UP = 10  # updates in which a cloned policy waits for the discriminator and the critic
 _LAST_PACE = 0.03
-_AVERAGED = 0.1  # the share of the updates so far that the running average spans
+_AVERAGED = 0.25  # the share of the updates so far that the running average spans
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from trodden.data.demonstrations import Demonstrations
 from trodden.data.making import env_name, opened
 from trodden.envs.endings import ENDS, ending_rates, horizon, terminations
 from trodden.envs.pairs import Pairs
+from trodden.envs.plausibility import check_plausible, outside_bounds
 from trodden.envs.rollouts import spaces_of
 from trodden.envs.spaces import Space
 from trodden.model.registry import as_part, register
@@ -82,8 +83,7 @@ class NeuralMethod:
         use_cache()
         demos = Demonstrations.read(demonstrations, cluster=self.cluster)
         if self.thin > 1:
-            longest = min(self.thin, int(demos.true_lengths.max()))
-            demos = demos.thinned(self.thin, int(random.integers(max(longest, 1))))
+            demos = demos.thinned(self.thin, random.integers(demos.true_lengths.clip(1, self.thin)))
         if env is None:
             seen, done = (
                 Space.shown_by("observation", demos.states),
@@ -91,7 +91,9 @@ class NeuralMethod:
             )
         else:
             seen, done = spaces_of(env)
+        seen, done = seen.named_as(demos.states), done.named_as(demos.actions)
         pairs = Pairs.of(demos, seen, done, "the model" if env is None else env_name(env))
+        check_plausible(pairs, seen, done)
         action = layout_of(done)
         head = Head(
             layout_of(seen),
@@ -109,9 +111,14 @@ class NeuralMethod:
         return pairs, NeuralPolicy(head, head.new_weights(self.hidden, random), seen, done, *units)
 
 
-def _facts(pairs: Pairs, errors: dict[str, float]) -> dict[str, Any]:
+def _facts(pairs: Pairs, policy: NeuralPolicy, errors: dict[str, float]) -> dict[str, Any]:
     found = {name: errors.get(name, np.nan) for name in ("action_error", "repeat_error")}
-    counts = {"decisions": len(pairs), "episodes": int(pairs.opens.sum())}
+    counts = {
+        "decisions": len(pairs),
+        "episodes": int(pairs.opens.sum()),
+        "longest_episode": int(pairs.demos.true_lengths.max()),
+        "clipped": float(outside_bounds(pairs.actions, policy.action_space).mean()),
+    }
     return counts | {name: None if np.isnan(error) else error for name, error in found.items()}
 
 
@@ -158,7 +165,8 @@ class BC(NeuralMethod):
             history=cloned.history,
             steps=cloned.updates,
             env=name,
-            facts=_facts(pairs, cloned.errors) | usage(cloned.policy, shown),
+            env_is_plain=isinstance(env, str),
+            facts=_facts(pairs, start, cloned.errors) | usage(cloned.policy, shown),
         )
 
 
@@ -259,7 +267,7 @@ class Adversarial(NeuralMethod):
                 if earlier:
                     outline, progress = earlier.fit, earlier.progress(progress, random)
                 else:
-                    facts = _facts(pairs, errors) | {"terminated": int(ended.sum())}
+                    facts = _facts(pairs, start, errors) | {"terminated": int(ended.sum())}
                     outline = NeuralFit(
                         method=self,
                         policy=start,
@@ -269,6 +277,7 @@ class Adversarial(NeuralMethod):
                         seed=seed,
                         steps=0,
                         env=env_name(made),
+                        env_is_plain=isinstance(env, str),
                         facts=facts,
                         fingerprint=prints,
                     )

@@ -46,7 +46,7 @@ def episode_codes(policy: NeuralPolicy, pairs: Pairs) -> Ints:
 
 
 def action_errors(policy: NeuralPolicy, pairs: Pairs, codes: Ints) -> dict[str, float]:
-    """The error of the deterministic action, and of repeating the last one, on the same pairs.
+    """The error of the deterministic action, and of repeating the last one.
 
     Real entries give a root mean square, in the user's units. Choices give the share that is wrong.
     """
@@ -58,18 +58,22 @@ def action_errors(policy: NeuralPolicy, pairs: Pairs, codes: Ints) -> dict[str, 
         codes,
         lambda m, _: policy.users_actions(m.action(m.weights.argmax(axis=-1), None)),
     )
-    later = ~pairs.opens
+    # Thinning keeps each decision's successor, so a repeat is scored on the step after.
+    demos = pairs.demos
+    repeated = demos.continues[pairs.rows] & np.roll(demos.actions.filled, -1)[pairs.rows]
+    after = pairs.rows[repeated] + 1
+    following = space.rows_of(demos.actions.take(after), demos.origin.take(after), "the model")
 
-    def error(guesses: Floats, rows: np.ndarray) -> float:
-        gaps = np.where(space.discrete, guesses != actions, guesses - actions)[rows]
-        mean = (
-            np.average((gaps**2).mean(axis=1), weights=pairs.weights[rows]) if len(gaps) else np.nan
-        )
+    def error(guesses: Floats, actual: Floats, weights: Floats) -> float:
+        squares = (np.where(space.discrete, guesses != actual, guesses - actual) ** 2).mean(axis=1)
+        mean = np.average(squares, weights=weights) if len(weights) else np.nan
         return float(mean if space.discrete.all() else np.sqrt(mean))
 
     return {
-        "action_error": error(predicted, later if later.any() else ~later),
-        "repeat_error": error(np.roll(actions, 1, axis=0), later),
+        "action_error": error(predicted, actions, pairs.weights),
+        "repeat_error": error(
+            actions[repeated], following.clip(space.low, space.high), pairs.weights[repeated]
+        ),
     }
 
 
