@@ -35,7 +35,10 @@ def train(learner, head, second, reward, alpha=0.0, entropy=None, ends=False, ab
     state = learner.start(head, head.new_weights((32,), random), (32,), False, random)
     nothing = np.zeros((1, 1), dtype=np.float32)
     shown = SimpleNamespace(
-        draw=lambda _, rows: np.zeros(rows, int), observations=nothing, actions=nothing
+        draw=lambda _, rows: np.zeros(rows, int),
+        observations=nothing,
+        targets=nothing,
+        pairs=SimpleNamespace(follows=np.zeros(1, bool)),
     )
     last = np.full((LENGTH, COPIES), NO_COMPONENT)
     stopped = np.array([[False], [True]]).repeat(COPIES, axis=1)
@@ -60,7 +63,7 @@ def train(learner, head, second, reward, alpha=0.0, entropy=None, ends=False, ab
             np.float32(absorbing),
             np.float32(0.03 ** (number / 150)),
         )
-        drawn = learner.draw(shown, random)
+        drawn = learner.draw(shown, np.zeros(1, int), random)
         state = jax.device_get(
             update(learner, head, entropy or Tsallis(), state, experience, *settings, drawn)
         )

@@ -241,7 +241,7 @@ def test_a_nan_in_training_keeps_the_last_good_model(demos):
 
 
 def test_a_fit_that_ends_further_away_says_so_and_keeps_its_warm_start(demos):
-    fit = MCTEIL(steps=100_000, discriminator=Spoiling(factor=-1.0)).fit(demos, ENV)
+    fit = MCTEIL(steps=100_000, anchor=0, discriminator=Spoiling(factor=-1.0)).fit(demos, ENV)
     assert "further from the demonstrations than its warm start, which is kept" in fit.summary()
     assert fit.facts["distance"] > 1.5 * fit.facts["warm_start_distance"]
     assert trodden.evaluate(fit, env=ENV)["return_mean"] > 1100

@@ -20,7 +20,9 @@ def check_plausible(pairs: Pairs, seen: Space, done: Space) -> None:
     origin = pairs.demos.origin
     for space, rows in ((seen, pairs.observations), (done, pairs.actions)):
         coded, wrong = np.isin(np.abs(rows), _MISSING_CODES), np.abs(rows) > _LARGEST
-        for entry in np.flatnonzero(coded.any(axis=0) & ~coded.all(axis=0) & ~space.discrete).tolist():
+        for entry in np.flatnonzero(
+            coded.any(axis=0) & ~coded.all(axis=0) & ~space.discrete
+        ).tolist():
             others = rows[~coded[:, entry], entry]
             if np.ptp(others) > 0:
                 wrong[:, entry] |= np.abs(rows[:, entry]) > 50 * np.abs(others).max()

@@ -30,7 +30,7 @@ class Steps(NamedTuple):
     @classmethod
     def of(cls, shown: Shown, codes: Ints, rows: Ints) -> "Steps":
         now, before = (
-            (with_codes(shown.observations[r], codes[r]), shown.actions[r])
+            (with_codes(shown.observations[r], codes[r]), shown.targets[r])
             for r in (rows, rows - 1)
         )
         return cls(*now, *before, shown.pairs.follows[rows])

@@ -12,6 +12,8 @@ from trodden.neural.heads import Head
 from trodden.neural.networks import Array, library
 from trodden.neural.policy import NeuralPolicy
 
+_BEYOND = 1.5  # least standard deviations
+
 
 class Experience(NamedTuple):
     """Steps x environments, then the entries. Every row is a real step."""
@@ -44,6 +46,7 @@ class Shown:
     head: Head
     observations: Floats
     actions: Floats
+    targets: Floats  # the same, but a little beyond any bound that they touch
     ending_rates: tuple[float, float] = (0.0, 0.0)  # terminations per step: the least and most
 
     @classmethod
@@ -52,7 +55,14 @@ class Shown:
     ) -> "Shown":
         observations = policy.observation_units.standard(pairs.observations)
         actions = policy.action_units.standard(pairs.actions)
-        return cls(pairs, policy.head, observations, actions, ending_rates)
+        # A Gaussian centred on a bound would fall short of it half the time.
+        units = policy.action_units
+        slack = 1e-5 * units.scale
+        high, low = pairs.actions >= units.high - slack, pairs.actions <= units.low + slack
+        outwards = (high.astype(np.float32) - low)[:, units.order]
+        outwards[:, policy.head.action.reals :] = 0
+        targets = actions + _BEYOND * policy.head.floor * outwards
+        return cls(pairs, policy.head, observations, actions, targets, ending_rates)
 
     @cached_property
     def _totals(self) -> Floats:

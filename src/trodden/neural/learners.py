@@ -11,15 +11,17 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
+from trodden._core.arrays import Ints
 from trodden._core.errors import check_number, check_whole
 from trodden.model.registry import register
+from trodden.neural.anchoring import Demonstrated, demonstration_cost
+from trodden.neural.attribution import Steps
 from trodden.neural.descent import Trained, moved, rows_of, shuffles
 from trodden.neural.entropies import EntropyEstimate
 from trodden.neural.experience import Experience, Shown
 from trodden.neural.heads import Head
 from trodden.neural.networks import Array, Weights, forward, new_weights
-from trodden.neural.policy import tilts, with_codes
-from trodden.neural.support import support_cost
+from trodden.neural.policy import tilts
 
 
 class Goal(NamedTuple):
@@ -33,6 +35,7 @@ class Goal(NamedTuple):
     absorbing: Array  # the reward for each step after a termination
     persistence: Array
     pace: Array  # from 0 to 1: how large a step to take
+    anchor: float = 0.0  # the weight of the demonstrations' log-likelihood
 
 
 class Samples(NamedTuple):
@@ -44,7 +47,7 @@ class Samples(NamedTuple):
     logs: Array
     entropies: Array
     advantages: Array
-    shown: tuple[Array, Array]  # as many demonstrated observations and actions
+    shown: Demonstrated  # as many rows
 
 
 Surrogate = Callable[[Weights, Samples], tuple[Array, Array]]
@@ -118,17 +121,17 @@ class Learner(ABC):
             Trained.start(policy), Trained.start(critic), np.float32(1e-5 if warm else 1e-3)
         )
 
-    def draw(self, shown: Shown, random: np.random.Generator) -> Any:
+    def draw(self, shown: Shown, codes: Ints, random: np.random.Generator) -> Any:
         """The random numbers and demonstrations for one `update`, in arrays of fixed shapes."""
-        rows = shown.draw(random, self.rows)
         minibatches = shuffles(random, self.rows, self.epochs, self.minibatch)
-        return minibatches, (shown.observations[rows], shown.actions[rows])
+        return minibatches, Steps.of(shown, codes, shown.draw(random, self.rows))
 
     def update(
         self, state: LearnerState, experience: Experience, goal: Goal, drawn: Any
     ) -> tuple[LearnerState, dict[str, Array]]:
         """A pure function, which is compiled."""
-        batch, head, (minibatches, shown) = experience.flat(), goal.head, drawn
+        batch, head, (minibatches, steps) = experience.flat(), goal.head, drawn
+        shown = Demonstrated.of(steps, head, state.policy.weights, goal.persistence)
         factors = tilts(batch.last, goal.persistence, head.components)
         policy = head(state.policy.weights, batch.inputs).tilted(factors)
         logs = policy.log_probability(batch.actions)
@@ -158,9 +161,8 @@ class Learner(ABC):
             policy = head(weights, old.inputs).tilted(old.tilts)
             logs = policy.log_probability(old.actions)
             bonus = goal.alpha * (1 - keep) / spread * (goal.entropy(policy, logs) - old.entropies)
-            if head.action.choices and head.gate == "sparsemax":
-                shown = head(weights, with_codes(old.shown[0], old.inputs[:, -1]))
-                bonus -= support_cost(policy, shown, old.shown[1])
+            if goal.anchor or (head.action.choices and head.gate == "sparsemax"):
+                bonus -= demonstration_cost(head, weights, policy, old.shown, goal.anchor)
             return (logs - old.logs).clip(-30, 5), old.advantages + bonus
 
         critic, value_loss = state.critic.descend(critic_loss, minibatches, self.critic_rate)

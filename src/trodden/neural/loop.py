@@ -20,12 +20,13 @@ from trodden.neural.learners import Goal, Learner, LearnerState
 from trodden.neural.networks import Array, Weights
 from trodden.neural.policy import NeuralPolicy
 from trodden.neural.rewards import RewardTerm
+from trodden.neural.scoring import episode_codes
 
 _GROUPS = 4  # of environments, whose spread shows how sure a distance is
 _TRIAL_STEPS = 256  # at least, for each copy
 _WARM_UP = 10  # updates in which a cloned policy waits for the discriminator and the critic
 _LAST_PACE = 0.03
-_AVERAGED = 0.25  # the share of the updates so far that the running average spans
+_AVERAGED = 0.2  # the share of the updates so far that the running average spans
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Recipe:
     entropy: EntropyEstimate
     terms: tuple[RewardTerm, ...]
     learner: Learner
+    anchor: float
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,15 @@ def improve(
     terms, payments = zip(*updates, strict=True)
     rewards, absorbing = sum(p.rewards for p in payments), sum(p.absorbing for p in payments)
     goal = Goal(
-        recipe.head, recipe.entropy, alpha, discount, rewards, absorbing, state.persistence, pace
+        recipe.head,
+        recipe.entropy,
+        alpha,
+        discount,
+        rewards,
+        absorbing,
+        state.persistence,
+        pace,
+        recipe.anchor,
     )
     learner, measures = recipe.learner.update(state.learner, experience, goal, drawn[0])
     for payment in payments:
@@ -112,6 +122,7 @@ class Loop:
 
     def __post_init__(self) -> None:
         self._distance = Distance(self.shown)
+        self._codes = episode_codes(self.start, self.shown.pairs)
 
     def begin(self, hidden: tuple[int, ...]) -> Progress:
         head, weights = self.recipe.head, self.start.weights
@@ -127,7 +138,7 @@ class Loop:
         experience = self.collector.collect(
             state.learner.policy.weights, learner.length, random, float(state.persistence)
         )
-        drawn = [learner.draw(self.shown, random)]
+        drawn = [learner.draw(self.shown, self._codes, random)]
         drawn += [term.draw(self.shown, learner.rows, done, random) for term in self.recipe.terms]
         result = improve(self.recipe, state, experience, drawn, self.schedule.at(number))
         distance = self._distance(experience.pairs(self.recipe.head))  # while that runs

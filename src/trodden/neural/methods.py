@@ -152,9 +152,10 @@ class BC(NeuralMethod):
                     env_name(made),
                     self._prepare(demonstrations, made, 1, random),
                 )
+        start = confined(start, pairs)
         shown = Shown.of(pairs, start)
         with serial_blas():
-            cloned = clone(shown, confined(start, pairs), self.steps, random)
+            cloned = clone(shown, start, self.steps, random)
         return NeuralFit(
             method=self,
             policy=cloned.policy,
@@ -183,6 +184,7 @@ class Adversarial(NeuralMethod):
         discount: Of the learner's rewards. Default: from 0.9 to 0.99, by the episodes' length.
         steps: In the environment, rounded down to whole batches.
         cold: Start from an untrained policy, not from behaviour cloning.
+        anchor: After a warm start, the weight that cloning keeps beside the advantages.
         ends: "terminated" or "cut", for every episode that stops before the time limit. Default:
             from its flags, or else by retracing it in the environment.
     """
@@ -196,6 +198,7 @@ class Adversarial(NeuralMethod):
     discount: float | None = None
     steps: int = 300_000
     cold: bool = False
+    anchor: float = 0.4
     ends: str | None = None
 
     def __post_init__(self) -> None:
@@ -211,6 +214,7 @@ class Adversarial(NeuralMethod):
         if self.discount is not None:
             check_number("discount", self.discount, 0, 0.9999)
         check_whole("steps", self.steps, 1)
+        check_number("anchor", self.anchor, 0)
         if self.ends is not None:
             check_choice("ends", self.ends, ENDS)
 
@@ -286,7 +290,9 @@ class Adversarial(NeuralMethod):
     def _recipe(self, head: Head) -> Recipe:
         assert isinstance(self.entropy, EntropyEstimate)
         assert isinstance(self.learner, Learner)
-        return Recipe(head, self.entropy, self.reward_terms(), self.learner)
+        return Recipe(
+            head, self.entropy, self.reward_terms(), self.learner, 0.0 if self.cold else self.anchor
+        )
 
     def _schedule(self, pairs: Pairs, recipe: Recipe) -> Schedule:
         lookahead = float(np.clip(pairs.demos.true_lengths.mean() / 5, 10, 100))

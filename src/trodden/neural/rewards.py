@@ -18,7 +18,6 @@ from trodden.neural.networks import Array, Weights, forward, new_weights
 
 _MINIBATCH = 256
 _EVEN = float(np.log(2))  # the reward of a pair that could be either side's
-TOP = lambda r: jnp.minimum(r, _EVEN)
 _SHARP_BY = 0.7  # the share of the training after which the penalty is at its last weight
 _ENDING_GAIN, _ENDING_BOUNDS = 0.2, (-3.0, _EVEN / 2)
 
@@ -106,7 +105,7 @@ class Discriminator(RewardTerm):
         absorbing = (absorbing + _ENDING_GAIN * jnp.maximum(shortfall, -3)).clip(*_ENDING_BOUNDS)
         measures = {"discriminator_loss": mean_loss, "absorbing_offset": absorbing}
         return (classifier, absorbing), Payment(
-            rewards, TOP(rewards) + absorbing, measures
+            rewards, jnp.minimum(rewards, _EVEN) + absorbing, measures
         )
 
 

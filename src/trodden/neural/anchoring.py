@@ -1,0 +1,52 @@
+"""What the demonstrations ask of a learner's policy directly, besides through the reward."""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+
+from trodden.neural.attribution import Steps
+from trodden.neural.heads import Head, Mixture
+from trodden.neural.networks import Array, Weights
+from trodden.neural.policy import tilts
+
+_MARGIN, _FIRMNESS, _REVIVAL = 0.1, 0.05, 10.0
+_WORST_LOG = -10.0  # per entry; an action that is less likely still is given up on
+
+
+class Demonstrated(NamedTuple):
+    inputs: Array
+    actions: Array
+    tilts: Array
+
+    @classmethod
+    def of(cls, steps: Steps, head: Head, weights: Weights, persistence: Array) -> "Demonstrated":
+        last = steps.last_components(head, weights)
+        return cls(steps.inputs, steps.actions, tilts(last, persistence, head.components))
+
+
+def demonstration_cost(
+    head: Head, weights: Weights, visited: Mixture, shown: Demonstrated, anchor: float
+) -> Array:
+    """For each row. `visited` is the policy in the learner's own states.
+
+    The anchor keeps what cloning got right. A discriminator is too smooth to judge a precise
+    moment, such as when to close a gripper, and would trade it for getting there sooner.
+    """
+    policy, cost = head(weights, shown.inputs).tilted(shown.tilts), 0
+    if anchor:
+        logs = policy.log_probability(shown.actions) / policy.entries
+        cost -= anchor * jnp.maximum(logs, _WORST_LOG)
+    if head.action.choices and head.gate == "sparsemax":
+        # An action with chance 0 is never drawn and has no gradient, so a wrong one would drift
+        # back and a right one stay lost. Neither cost touches an action that has a chance.
+        near = jnp.where(visited.chances > 0, 0, jax.nn.relu(_excess(visited) + _MARGIN))
+        lost = jnp.where(policy.chances > 0, 0, -_excess(policy)) * policy.chosen(shown.actions)
+        cost += (_FIRMNESS * near + _REVIVAL * lost).sum(axis=(-2, -1))
+    return cost
+
+
+def _excess(policy: Mixture) -> Array:
+    """Each option's score, less the threshold of sparsemax."""
+    threshold = (policy.option_scores - policy.chances).max(axis=-1, keepdims=True)
+    return policy.option_scores - jax.lax.stop_gradient(threshold)
