@@ -255,3 +255,59 @@ def test_inspect_points_at_bounds_time_limits_and_constant_columns(data):
         "terminated at the time limit",
     ]
     assert trodden.inspect(flat([0, 0]))["warnings"][0] == "these columns never change: obs_0"
+
+
+def test_no_column_of_numbers_is_left_out_of_an_observation_or_action():
+    table = {"episode": [0], "obs_0": [1], "obs_grip": [2], "action_1": [3], "action_0": [4]}
+    demos = Demonstrations.read(table | {"action_grip": [5], "action_name": ["left"]})
+    assert (demos.states.names, demos.actions.names) == (("0", "grip"), ("1", "0", "grip"))
+    pairs = Pairs.of(demos, *spaces_of(blank(1, 2, 9)), "")  # which has no room for the grip
+    assert (pairs.observations.tolist(), pairs.actions.tolist()) == ([[1]], [[4, 3]])
+
+
+def test_named_columns_may_be_reordered_after_a_fit():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.uniform(-1, 1, (50, 2)), columns=["obs_x", "obs_y"]).assign(
+        episode=0
+    )
+    table["action_0"] = table.obs_x
+    fit = trodden.neural.BC(steps=200).fit(table, blank(2, 1, 99))
+    assert repr(fit.score(table)) == repr(fit.score(table[table.columns[::-1]]))
+
+
+def test_amounts_are_not_taken_for_labels_nor_labels_for_amounts(tmp_path):
+    (tmp_path / "nan.csv").write_text("episode,obs_0,action\n0,0.5,1.0\n0,0.6,0.0\n0,0.7,nan\n")
+    assert Demonstrations.read(tmp_path / "nan.csv").actions.cells().tolist() == [1, 0, None]
+    table = {"episode": [0] * 200, "state": np.linspace(0, 1, 200), "action": np.arange(200)}
+    assert Demonstrations.read(table).are_discrete  # which the exact methods can use
+    act = trodden.neural.BC(steps=1000).fit(table).policy.actor(deterministic=True)
+    assert act(0.3001) == pytest.approx(60, abs=5)
+
+
+def test_a_recorders_own_limit_flagged_as_terminal_is_a_cut(data):
+    table = unflagged(Demonstrations.read(data / "classic_control/cartpole.npz").take(range(4)))
+    table = table[table.step < 200].assign(terminated=1)
+    assert not any(ended(table, gymnasium.make("CartPole-v1")))
+    assert all(ended(trodden.record(worlds.waiting, worlds.wait_twice, 4), worlds.waiting()))
+
+
+def test_thinning_takes_from_every_episode_and_keeps_the_repeat_baseline(data):
+    method = trodden.neural.BC(thin=20, steps=50)
+    assert (
+        method.fit(trodden.record(worlds.plane(True), worlds.head_for_goal, 30)).facts["episodes"]
+        == 30
+    )
+    path = data / "mujoco_experts/demos_Hopper-v4.npz"
+    steps = np.diff(np.load(path)["actions"], axis=0)
+    assert method.fit(path).facts["repeat_error"] == pytest.approx(
+        np.sqrt(np.mean(steps**2)), rel=0.5
+    )
+
+
+def test_codes_for_missing_values_and_other_units_are_refused():
+    values = np.linspace(2, 3, 40)
+    with pytest.raises(InputError, match="every action is outside"):
+        trodden.neural.BC().fit(flat(values), blank(1, 1, 99))
+    values[7] = -9999
+    with pytest.raises(InputError, match="row 7: observation 0 is -9999, which looks like a code"):
+        trodden.neural.BC().fit(flat(values))

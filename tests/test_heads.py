@@ -8,8 +8,10 @@ import pytest
 from scipy import integrate, stats
 
 from trodden.model import registry
+from trodden.neural.ensembles import merged, stacked
 from trodden.neural.gates import GATES
 from trodden.neural.heads import Head, Mixture
+from trodden.neural.networks import forward, new_weights
 from trodden.neural.policy import NO_COMPONENT, next_action
 from trodden.neural.units import Layout
 
@@ -146,3 +148,15 @@ def test_a_new_gate_is_uniform_and_its_components_apart():
 def test_the_deterministic_action_is_the_likeliest_mean_and_never_the_average():
     given = mixture([0.45, 0.55], [[-1.0], [1.0]], [[0.1], [0.1]])
     assert next_action(given, np.array(0), 100.0, None)[0] == 1
+
+
+@pytest.mark.parametrize("hidden", [(), (5,), (5, 4, 3)])
+def test_a_merged_ensemble_gives_the_mean_of_its_members(hidden):
+    random = np.random.default_rng(0)
+    members = [
+        [(m, b + random.normal(size=b.shape)) for m, b in new_weights([2, *hidden, 3], random, 1)]
+        for _ in range(3)
+    ]
+    inputs = random.normal(size=(4, 2))
+    expected = np.mean([forward(member, inputs) for member in members], axis=0)
+    np.testing.assert_allclose(forward(merged(stacked(members)), inputs), expected, atol=1e-6)

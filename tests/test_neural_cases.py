@@ -260,7 +260,7 @@ def test_cloning_stops_before_it_learns_noise_by_heart():
         return arrays | {"timeouts": np.arange(400) % 20 == 19}
 
     fit = BC().fit(noise(0))
-    assert fit.steps <= 1500
+    assert fit.steps <= 2500
     assert trodden.evaluate(fit, noise(1))["action_error"] < 1.45
     assert fit.facts["repeat_error"] == pytest.approx(np.sqrt(2), abs=0.25)
     assert "repeating the last action" in fit.summary()

@@ -63,6 +63,9 @@ class Waiting(FuncEnv):
     def observation(self, state, rng, params=None):
         return state[:1]
 
+    def reward(self, *given):
+        return 0
+
     def terminal(self, state, rng, params=None):
         return state[1] > 0
 
@@ -145,7 +148,7 @@ def test_resuming_goes_on_from_the_last_update(demos, tmp_path, cold):
         ({"method": trodden.neural.GAIL()}, "the method"),
         ({"seed": 1}, "seed"),
         ({"episodes": 39}, "the demonstrations"),
-        ({"env": "trodden/EightGoal-v0"}, "the environment"),
+        ({"env": lambda: gymnasium.make(ENV, goals=5)}, "the environment"),
     ],
 )
 def test_resuming_refuses_any_change(demos, tmp_path, change, name):
@@ -215,6 +218,11 @@ def test_a_nan_from_the_environment_keeps_the_last_good_model(demos, cli, monkey
     assert (run.status, run.json["converged"], run.json["steps"]) == (3, False, 3 * 1024)
     assert "in Spoiled-v0, observation 1 is nan" in run.json["message"]
     assert np.isfinite(trodden.load("model.trodden").policy.actor()([0, 0])).all()
+    assert (
+        "is left as it was"
+        in cli("fit mcteil demos.csv --env Spoiled-v0 --cold --ends cut -o model.trodden").err
+    )
+    assert trodden.load("model.trodden").steps == 3 * 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -289,7 +297,10 @@ def test_a_model_never_imports_the_module_that_it_names(demos, tmp_path):
 def test_a_neural_model_of_format_1_still_opens():
     fit = trodden.load(Path(__file__).parent / "models" / "format_1_neural.trodden")
     action = fit.policy.actor(deterministic=True, code=1)({"clock": 1, "place": [0.5, -0.5]})
-    assert (action["grip"], action["push"].tolist()) == (GRIP, pytest.approx(PUSH, abs=1e-5))
+    assert (action["grip"], action["push"].tolist()) == (
+        4,
+        pytest.approx([1.502756, -1.501328], abs=1e-5),
+    )
     assert (fit.method.codes, fit.steps) == (2, 2048)
 
 
@@ -322,3 +333,40 @@ def test_a_study_takes_a_users_own_methods(tmp_path):
         runs.relative_return[2:].tolist(), abs=0.06
     )
     assert result.page.read_text().count("data:image/png") == 3
+
+
+def test_ragged_infos_are_no_trouble():
+    class Chatty(gymnasium.Wrapper):
+        def step(self, action):
+            return *self.env.step(action)[:4], {"contacts": np.zeros(self.np_random.integers(4))}
+
+    shown = trodden.record(worlds.waiting, worlds.wait_twice, 2)
+    assert MCTEIL(steps=1, cold=True).fit(shown, lambda: Chatty(worlds.waiting())).converged
+
+
+def test_the_environment_is_never_quietly_another(demos):
+    class Rebuilt(trodden.tasks.MultiGoalEnv, gymnasium.utils.EzPickle):
+        pass
+
+    class Drifting(trodden.tasks.MultiGoalEnv):
+        def step(self, action):
+            return super().step(action + 0.01)
+
+    with pytest.raises(InputError, match="a copy would lose any changes"):
+        SHORT.fit(demos, TimeLimit(type("Own", (Drifting, Rebuilt), {})(), 20))
+    fit = SHORT.fit(demos, lambda: gymnasium.make(ENV, goals=8))
+    assert type(collector(Drifting, Drifting(), fit.policy, 2, 20)) is HostCollector
+    with pytest.raises(InputError, match="name the environment"):
+        fit.sample(1)
+
+
+def test_a_module_in_the_working_folder_can_hold_the_environment(cli, tmp_path, demos, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    monkeypatch.setattr(gymnasium.envs.registration, "registry", dict(gymnasium.registry))
+    register = "gymnasium.register('Mine-v0', 'trodden.tasks:MultiGoalEnv')"
+    (tmp_path / "my_worlds.py").write_text(f"import gymnasium\n{register}\n")
+    demos.save("demos.npz")
+    assert cli("fit bc demos.npz --steps 50 --env my_worlds:Mine-v0 -o m.trodden").status == 0
+    for option, length in (("", 1000), ("--length 1500", 1500)):
+        run = cli("evaluate m.trodden --env my_worlds:Mine-v0 --episodes 1 --json", option)
+        assert run.json["length_mean"] == length

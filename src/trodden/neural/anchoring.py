@@ -33,17 +33,21 @@ def demonstration_cost(
     The anchor keeps what cloning got right. A discriminator is too smooth to judge a precise
     moment, such as when to close a gripper, and would trade it for getting there sooner.
     """
-    policy, cost = head(weights, shown.inputs).tilted(shown.tilts), 0
+    policy, cost = head(weights, shown.inputs).tilted(shown.tilts), jnp.zeros(())
     if anchor:
         logs = policy.log_probability(shown.actions) / policy.entries
         cost -= anchor * jnp.maximum(logs, _WORST_LOG)
     if head.action.choices and head.gate == "sparsemax":
-        # An action with chance 0 is never drawn and has no gradient, so a wrong one would drift
-        # back and a right one stay lost. Neither cost touches an action that has a chance.
-        near = jnp.where(visited.chances > 0, 0, jax.nn.relu(_excess(visited) + _MARGIN))
+        # A demonstrated action with chance 0 is never drawn and has no gradient, so it stays lost.
         lost = jnp.where(policy.chances > 0, 0, -_excess(policy)) * policy.chosen(shown.actions)
-        cost += (_FIRMNESS * near + _REVIVAL * lost).sum(axis=(-2, -1))
+        cost += _REVIVAL * lost.sum(axis=(-2, -1)) + lingering_cost(visited)
     return cost
+
+
+def lingering_cost(policy: Mixture) -> Array:
+    """For actions that have chance 0 but lie near the threshold, and would soon drift back."""
+    near = jnp.where(policy.chances > 0, 0, jax.nn.relu(_excess(policy) + _MARGIN))
+    return _FIRMNESS * near.sum(axis=(-2, -1))
 
 
 def _excess(policy: Mixture) -> Array:

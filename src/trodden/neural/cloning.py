@@ -12,8 +12,10 @@ import numpy as np
 from trodden._core.arrays import Bools, Floats, Ints
 from trodden._core.progress import task
 from trodden.envs.pairs import Pairs
+from trodden.neural.anchoring import lingering_cost
 from trodden.neural.attribution import Steps, joint_logs, persistence, shares, some
-from trodden.neural.descent import Trained, blended
+from trodden.neural.descent import Trained, blended, rows_of
+from trodden.neural.ensembles import merged, stacked
 from trodden.neural.experience import Shown
 from trodden.neural.gates import GATES, log_sum_exp
 from trodden.neural.heads import Head, one_hot
@@ -21,7 +23,7 @@ from trodden.neural.networks import Array, Weights
 from trodden.neural.policy import NeuralPolicy, next_action
 from trodden.neural.scoring import action_errors, episode_codes
 
-MOST_UPDATES = 30_000
+MOST_UPDATES = 20_000
 _ROUND, _MINIBATCH, _RATE = 50, 128, 3e-3
 _UNCHECKED_ROUNDS = 10  # with too few decisions to hold any out
 _LEAST_DECISIONS = 20
@@ -31,7 +33,7 @@ _HASTE = 10.0  # the log of the persistence is one number, so it can move this m
 # Control goes on improving after the held-out loss is least: that loss soon reflects the
 # demonstrator's whims, while a task turns on a few precise moments. So training stops only once
 # the loss has risen by this factor, or has not fallen for this long.
-_TOLERANCE, _PATIENCE = 1.15, 50
+_TOLERANCE, _PATIENCE = 1.15, 100
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,14 @@ class Cloned:
 
 
 def clone(
-    shown: Shown, start: NeuralPolicy, most_updates: int, random: np.random.Generator
+    shown: Shown,
+    start: NeuralPolicy,
+    most_updates: int,
+    random: np.random.Generator,
+    members: int = 1,
 ) -> Cloned:
     """Finds on held-out episodes how long to train, and then trains that long on all of them."""
-    start, codes = _ready(start, shown, random), _first_codes(shown, random)
+    start, codes = _ready(start, members, shown, random), _first_codes(shown, random)
     held, most = held_out(shown.pairs, random), max(most_updates // _ROUND, 1)
     if held.any():
         trial, checks = _rehearse(shown, held, codes, start, most, random)
@@ -141,7 +147,10 @@ def _rehearse(
 def _train(
     shown: Shown, codes: Ints, start: NeuralPolicy, random: np.random.Generator
 ) -> Iterator[tuple[NeuralPolicy, float]]:
-    """After each round, the running average of the weights, which is steadier than the last."""
+    """After each round, the running average of the weights, which is steadier than the last.
+
+    The weights of `start` have a first axis over the members of an ensemble.
+    """
     average = start.weights, np.float32(0)
     state = Trained.start(average)
     for number in count():
@@ -149,30 +158,31 @@ def _train(
         state, loss = _round(start.head, state, minibatches)
         average = blended(average, jax.device_get(state.weights), max(1 / (1 + number / 4), 0.05))
         rise = float(np.expm1(np.clip(_HASTE * average[1], 0, 10)))
-        yield replace(start, weights=average[0], persistence=rise), float(loss)
+        yield replace(start, weights=merged(average[0]), persistence=rise), float(loss)
 
 
 @partial(jax.jit, static_argnums=0)
 def _round(head: Head, state: Trained, minibatches: Steps) -> tuple[Trained, Array]:
-    fixed = jax.lax.stop_gradient
+    fixed, members = jax.lax.stop_gradient, jax.vmap(head, (0, None))
 
     def loss(parameters: tuple[Weights, Array], steps: Steps) -> Array:
         weights, keeping = parameters
-        mixture, total = head(weights, steps.inputs), jnp.zeros(len(steps.inputs))
+        mixture, total = members(weights, steps.inputs), jnp.zeros(len(steps.inputs))
         if head.action.choices:
             chosen = mixture.chosen(steps.actions)
             total += GATES[head.gate].loss(mixture.option_scores, chosen).sum(axis=-1)
+            total += lingering_cost(mixture)
         if head.action.reals:
             # With the last component favoured, the gate need not explain why a pause goes on.
-            last = one_hot(steps.last_components(head, fixed(weights)), head.components)
-            favour = _HASTE * keeping * last * head.persistent
+            last = steps.last_components(head, rows_of(fixed(weights), 0))
+            favour = _HASTE * keeping * head.persistent * one_hot(last, head.components)
             mixture = mixture.tilted(jnp.exp(favour.clip(0, 10)))
             # The gradient is a step of EM, which for sparsemax also revives unused components.
+            # The members share its responsibilities, so a component means the same in each.
             # Scaling by the spread stops the narrowest components from drowning out the rest.
-            owed = fixed(shares(mixture, steps.actions))
-            fits = fixed(owed * mixture.stds.mean(axis=-1) / 2) * mixture.component_logs(
-                steps.actions
-            )
+            owed = fixed(shares(mixture, steps.actions)).mean(axis=0)
+            pull = fixed(owed * mixture.stds.mean(axis=-1) / 2)
+            fits = pull * mixture.component_logs(steps.actions)
             guide = ((mixture.scores + favour) * fixed(mixture.weights - owed) - fits).sum(axis=-1)
             total += guide - fixed(guide + log_sum_exp(joint_logs(mixture, steps.actions)))
         return total.mean()
@@ -192,14 +202,20 @@ def _clusters(points: Floats, most: int) -> tuple[Floats, Ints]:
     return centres, vq(points, centres)[0]
 
 
-def _ready(policy: NeuralPolicy, shown: Shown, random: np.random.Generator) -> NeuralPolicy:
-    """Nearly linear, which generalises best, with its components on the clusters of actions."""
-    head, (*hidden, last) = policy.head, policy.weights
-    weights = [*((_SMOOTHING * matrix, bias) for matrix, bias in hidden), last]
+def _ready(
+    policy: NeuralPolicy, members: int, shown: Shown, random: np.random.Generator
+) -> NeuralPolicy:
+    """New members: nearly linear, which generalises best, and centred on the actions' clusters."""
+    head, widths = policy.head, tuple(len(bias) for _, bias in policy.weights[:-1])
+    news = [head.new_weights(widths, random) for _ in range(members)]
     if head.components > 1:
         actions = shown.actions[shown.draw(random, 4096), : head.action.reals]
-        weights = head.centred_on(weights, _clusters(actions, head.components)[0])
-    return replace(policy, weights=weights)
+        centres, _ = _clusters(actions, head.components)
+        news = [head.centred_on(weights, centres) for weights in news]
+    *hidden, last = stacked(news)
+    return replace(
+        policy, weights=[*((_SMOOTHING * matrix, bias) for matrix, bias in hidden), last]
+    )
 
 
 def _first_codes(shown: Shown, random: np.random.Generator) -> Ints:

@@ -128,6 +128,7 @@ class BC(NeuralMethod):
     """Behaviour cloning, which needs no simulator.
 
     Attributes:
+        members: Networks whose outputs are averaged, which evens out what each learns by chance.
         steps: The most updates. Held-out episodes usually stop it sooner.
     """
 
@@ -135,11 +136,14 @@ class BC(NeuralMethod):
 
     gate: str = "softmax"
     floor: float = 0.05
+    hidden: tuple[int, ...] = (32, 32)
+    members: int = 4
     steps: int = MOST_UPDATES
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_whole("steps", self.steps, 1)
+        check_number("members", check_whole("members", self.members, 1), 1, 16)
 
     def fit(self, demonstrations: Any, env: Any = None, *, seed: int = 0) -> NeuralFit:
         """Learn a policy. An environment, if one is given, supplies only its spaces."""
@@ -155,7 +159,7 @@ class BC(NeuralMethod):
         start = confined(start, pairs)
         shown = Shown.of(pairs, start)
         with serial_blas():
-            cloned = clone(shown, start, self.steps, random)
+            cloned = clone(shown, start, self.steps, random, self.members)
         return NeuralFit(
             method=self,
             policy=cloned.policy,
