@@ -38,9 +38,11 @@ def check_choice(name: str, value: object, choices: Collection[object]) -> None:
         raise InputError(f"{name} must be one of {listing(choices, 20)}; got {value!r}")
 
 
-def check_whole(name: str, value: object, least: int) -> int:
+def check_whole(name: str, value: object, least: int, most: float = inf) -> int:
     if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}")
+    if int(value) > most:
+        raise InputError(f"{name} must be at most {most:,}; got {value!r}")
     return int(value)
 
 

@@ -73,9 +73,8 @@ def _retrace(
     reach = 2 * np.median(strides) if len(strides) else 0.0
     length = min(time_limit(env) or STEP_LIMIT, 2 * int(demos.true_lengths.max()) + 10)
     arrived = ended = 0
-    for run in run_episodes(
-        env, retrace, max(5, min(_PROBES, _PROBE_STEPS // length)), random, length
-    ):
+    episodes = max(5, min(_PROBES, _PROBE_STEPS // length))
+    for run in run_episodes(env, retrace, episodes, random, length):
         there = stops.query(np.nan_to_num(run.observations) / scale)[0] <= reach
         arrived += bool(there.any())
         ended += bool(run.terminated and there[-_LAST_STEPS:].any())

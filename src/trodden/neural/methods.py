@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -65,14 +65,12 @@ class NeuralMethod:
     cluster: str | None = None
 
     def __post_init__(self) -> None:
-        check_number(
-            "components", check_whole("components", self.components, 1), 1, _MOST_COMPONENTS
-        )
+        check_whole("components", self.components, 1, _MOST_COMPONENTS)
         check_choice("gate", self.gate, GATES)
         check_number("floor", self.floor, 1e-4, 0.5)
         check_whole("thin", self.thin, 1)
         widths = tuple(
-            check_whole("each width in hidden", w, 1) for w in np.ravel(self.hidden).tolist()
+            check_whole("each width in hidden", w, 1, 4096) for w in np.ravel(self.hidden).tolist()
         )
         object.__setattr__(self, "hidden", widths)
 
@@ -83,12 +81,11 @@ class NeuralMethod:
         use_cache()
         demos = Demonstrations.read(demonstrations, cluster=self.cluster)
         if self.thin > 1:
-            demos = demos.thinned(self.thin, random.integers(demos.true_lengths.clip(1, self.thin)))
+            decisions = np.minimum(demos.true_lengths, demos.lengths)
+            demos = demos.thinned(self.thin, random.integers(decisions.clip(1, self.thin)))
         if env is None:
-            seen, done = (
-                Space.shown_by("observation", demos.states),
-                Space.shown_by("action", demos.actions),
-            )
+            seen = Space.shown_by("observation", demos.states)
+            done = Space.shown_by("action", demos.actions)
         else:
             seen, done = spaces_of(env)
         seen, done = seen.named_as(demos.states), done.named_as(demos.actions)
@@ -143,19 +140,13 @@ class BC(NeuralMethod):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_whole("steps", self.steps, 1)
-        check_number("members", check_whole("members", self.members, 1), 1, 16)
+        check_whole("members", self.members, 1, 16)
 
     def fit(self, demonstrations: Any, env: Any = None, *, seed: int = 0) -> NeuralFit:
         """Learn a policy. An environment, if one is given, supplies only its spaces."""
         began, random = time.perf_counter(), generator(seed)
-        if env is None:
-            name, (pairs, start) = None, self._prepare(demonstrations, None, 1, random)
-        else:
-            with opened(env) as made:
-                name, (pairs, start) = (
-                    env_name(made),
-                    self._prepare(demonstrations, made, 1, random),
-                )
+        with nullcontext() if env is None else opened(env) as made:
+            pairs, start = self._prepare(demonstrations, made, 1, random)
         start = confined(start, pairs)
         shown = Shown.of(pairs, start)
         with serial_blas():
@@ -169,7 +160,7 @@ class BC(NeuralMethod):
             seed=seed,
             history=cloned.history,
             steps=cloned.updates,
-            env=name,
+            env=None if made is None else env_name(made),
             env_is_plain=isinstance(env, str),
             facts=_facts(pairs, start, cloned.errors) | usage(cloned.policy, shown),
         )
@@ -347,7 +338,7 @@ class InfoGAIL(GAIL):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_number("codes", check_whole("codes", self.codes, 1), 1, _MOST_COMPONENTS)
+        check_whole("codes", self.codes, 1, _MOST_COMPONENTS)
 
     def code_count(self) -> int:
         return self.codes
