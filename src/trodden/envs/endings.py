@@ -12,6 +12,7 @@ from trodden._core.arrays import Bools, Floats
 from trodden._core.errors import InputError, counted
 from trodden.data.endings import Ending
 from trodden.data.making import env_name, time_limit
+from trodden.envs.columns import rows_in
 from trodden.envs.pairs import Pairs
 from trodden.envs.rollouts import STEP_LIMIT, run_episodes, spaces_of
 
@@ -67,7 +68,7 @@ def _retrace(
         action = actions[nearest.query(seen.flatten(observation)[0] / scale)[1]]
         return done.build(action.clip(done.low, done.high))
 
-    every_row = seen.rows_of(demos.states, demos.origin, env_name(env)) / scale
+    every_row = rows_in(seen, demos.states, demos.origin, env_name(env)) / scale
     stops = KDTree(every_row[demos.last_rows[doubtful]])
     strides = np.linalg.norm(np.diff(every_row, axis=0), axis=1)[demos.continues[:-1]]
     reach = 2 * np.median(strides) if len(strides) else 0.0
@@ -113,7 +114,7 @@ def horizon(pairs: Pairs, env: Any, ended: Bools, random: np.random.Generator) -
         for seed in random.integers(2**31, size=64)
     ]
     firsts = demos.offsets[:-1]
-    starts = seen.rows_of(demos.states.take(firsts), demos.origin.take(firsts), env_name(env))
+    starts = rows_in(seen, demos.states.take(firsts), demos.origin.take(firsts), env_name(env))
     tree = KDTree(np.nan_to_num(resets))
     usual = tree.query(tree.data, k=2)[0][:, 1].max()
     alike = np.mean(tree.query(starts / scale)[0] <= 2 * usual + 0.01) >= 0.9

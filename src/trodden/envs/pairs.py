@@ -9,6 +9,7 @@ import numpy as np
 from trodden._core.arrays import Bools, Floats, Ints, first
 from trodden._core.errors import InputError
 from trodden.data.demonstrations import Demonstrations
+from trodden.envs.columns import rows_in
 from trodden.envs.spaces import Space
 
 
@@ -37,8 +38,8 @@ class Pairs:
         if not len(rows):
             raise InputError(f"{demos.origin.name}: there are no decisions with a positive weight")
         origin = demos.origin.take(rows)
-        observations = seen.rows_of(demos.states.take(rows), origin, owner)
-        actions = done.rows_of(demos.actions.take(rows), origin, owner)
+        observations = rows_in(seen, demos.states.take(rows), origin, owner)
+        actions = rows_in(done, demos.actions.take(rows), origin, owner)
         return cls(demos, rows, observations, actions, demos.weights[rows])
 
     def __len__(self) -> int:

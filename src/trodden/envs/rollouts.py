@@ -15,6 +15,7 @@ from trodden.data.demonstrations import Demonstrations, from_episodes
 from trodden.data.endings import Ending
 from trodden.data.making import env_name, opened, time_limit
 from trodden.data.table import Origin
+from trodden.envs.columns import cells_of
 from trodden.envs.spaces import Space
 
 STEP_LIMIT = 1000  # for an environment that has none of its own
@@ -92,8 +93,8 @@ def record(
         Episodes(
             offsets,
             np.where([run.terminated for run in runs], Ending.TERMINATED, Ending.TRUNCATED),
-            seen.cells_of(np.array([row for run in runs for row in run.observations])),
-            done.cells_of(np.array([row for run in runs for row in [*run.actions, no_action]])),
+            cells_of(seen, np.array([row for run in runs for row in run.observations])),
+            cells_of(done, np.array([row for run in runs for row in [*run.actions, no_action]])),
             Origin(f"the recording of {name}", np.arange(offsets[-1])),
         )
     )

@@ -1,7 +1,7 @@
 """Observations and actions of any Gymnasium space, as flat rows of numbers and back."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -10,11 +10,9 @@ import numpy as np
 
 from trodden._core.arrays import Bools, Floats, ReadOnlyArrays, first
 from trodden._core.errors import InputError, counted, listing
-from trodden.data.labels import MISSING, Column, Labels
-from trodden.data.table import Origin, as_number, folded
-from trodden.data.vectors import Path, Vectors, as_column, entry_names
-
-_MOST_ACTION_LABELS = 100
+from trodden.data.labels import MISSING, Labels
+from trodden.data.table import folded
+from trodden.data.vectors import Path, entry_names
 
 
 @dataclass(frozen=True)
@@ -66,28 +64,6 @@ class Space(ReadOnlyArrays):
             )
         return made
 
-    @classmethod
-    def shown_by(cls, role: str, cells: Column | Vectors) -> "Space":
-        """What demonstrations alone say: their labels, or unbounded numbers."""
-        if isinstance(cells, Column):
-            labels = Labels(cells.labels.values[np.unique(cells.codes[cells.filled])])
-            if not _are_amounts(labels, role):
-                bounds = np.zeros(1), np.full(1, len(labels) - 1.0)
-                return cls(role, (Field((), (), "int64"),), *bounds, np.ones(1, dtype=bool), labels)
-        names = cells.names if isinstance(cells, Vectors) else ("0",)
-        fields: tuple[Field, ...] = (Field((), (len(names),), "float64"),)
-        if not any(name[:1].isdecimal() for name in names):
-            fields = tuple(_named_fields(names))
-        unbounded = np.full(len(names), np.inf)
-        return cls(role, fields, -unbounded, unbounded, np.zeros(len(names), dtype=bool))
-
-    def named_as(self, cells: Column | Vectors) -> "Space":
-        """A plain array takes the names of its columns, so that later files may reorder them."""
-        names = cells.names if isinstance(cells, Vectors) else ()
-        if self.fields[0].path or len(names) != self.size or _are_numbered(names):
-            return self
-        return replace(self, columns=names)
-
     @property
     def size(self) -> int:
         return len(self.low)
@@ -110,7 +86,8 @@ class Space(ReadOnlyArrays):
         """One value, or a batch of `count` as a vector environment has it, as count x size."""
         if self.labels is not None:
             return self._codes(np.ravel(value).tolist()).reshape(count, 1)
-        if self.fields[0].path and not isinstance(value, Mapping | tuple):
+        path = self.fields[0].path
+        if path and not isinstance(value, tuple if isinstance(path[0], int) else Mapping):
             return self._numbers(value, count, self.size, "")  # already in the order of the fields
         parts = [
             self._numbers(
@@ -185,60 +162,6 @@ class Space(ReadOnlyArrays):
             wanted = f"a whole number from {self.low[entry]:g} to {self.high[entry]:g}"
         return row, f"{name} is {rows[row, entry]:g}, not {wanted}"
 
-    def rows_of(self, cells: Column | Vectors, origin: Origin, owner: str) -> Floats:
-        """Demonstrated values as flat rows, with NaN where there is none."""
-        if isinstance(cells, Column):
-            self.places(("0",), origin.name, owner)
-            rows = self._label_numbers(cells, origin, owner)[:, None]
-        else:
-            rows = cells.values[:, self.places(cells.names, origin.name, owner)]
-        if self.labels is not None and isinstance(cells, Vectors):
-            raise InputError(f"{origin.name} has numbers for {self.role}s, but {owner} has labels")
-        filled = np.flatnonzero(cells.filled)
-        if fault := self.fault(rows[filled]):
-            raise origin.error(filled[fault[0]], f"{fault[1]} as in {owner}")
-        return rows
-
-    def _label_numbers(self, cells: Column, origin: Origin, owner: str) -> Floats:
-        if self.labels is not None:
-            codes = self.labels.codes(cells.labels)
-            numbers = np.where(codes == MISSING, np.nan, codes)
-        else:
-            numbers = np.array([as_number(label) for label in cells.labels])
-        rows = np.append(numbers, np.nan)[cells.codes]
-        if (row := first(np.isnan(rows) & cells.filled)) is not None:
-            known = "numbers" if self.labels is None else listing(self.labels.values)
-            raise origin.error(row, f"the {self.role} is {cells[row]!r}, but {owner} has {known}")
-        return rows
-
-    def places(self, names: tuple[str, ...], source: str, owner: str) -> list[int]:
-        """Where each entry is among some others: by name if both sides have names, or in order."""
-        if not (self.fields[0].path or self.columns) or _are_numbered(names):
-            numbered = [place for place, name in enumerate(names) if name.isdecimal()]
-            if self.size not in (len(names), len(numbered)):
-                raise InputError(
-                    f"{source} has {counted(len(names), 'number')} per {self.role}, but {owner} "
-                    f"has {self.size:,}"
-                )
-            if len(numbered) == self.size:  # and any other columns are not part of it
-                return sorted(numbered, key=lambda place: int(names[place]))
-            return list(range(self.size))
-        places = {folded(name): place for place, name in enumerate(names)}
-        for name in list(places):  # one number may or may not carry an index
-            places.setdefault(
-                name.removesuffix("_0") if name.endswith("_0") else f"{name}_0", places[name]
-            )
-        if absent := [name for name in self.names if folded(name) not in places]:
-            raise InputError(
-                f"{source} has no {self.role} {listing(absent)}, which {owner} has; it has "
-                f"{listing(names, 12)}"
-            )
-        return [places[folded(name)] for name in self.names]
-
-    def cells_of(self, rows: Floats) -> Column | Vectors:
-        """The inverse of `rows_of`, for a space without labels."""
-        return as_column(rows) if self.is_choice else Vectors(self.names, rows)
-
     def content(self) -> dict[str, Any]:
         labels = None if self.labels is None else list(self.labels)
         arrays = {
@@ -282,29 +205,6 @@ def _parts(role: str, space: Any, path: Path) -> Iterator[tuple[Field, Any, Any,
         )
     field = Field(path, tuple(map(int, space.shape or ())), np.dtype(space.dtype).name)
     yield field, bounds[0], bounds[1], not isinstance(space, spaces.Box)
-
-
-def _are_numbered(names: tuple[str, ...]) -> bool:
-    return all(name.isdecimal() for name in names)
-
-
-def _are_amounts(labels: Labels, role: str) -> bool:
-    """Fractions are, and so are more whole-numbered actions than anyone would choose among."""
-    if labels.are_integers:
-        return role == "action" and len(labels) > _MOST_ACTION_LABELS
-    numbers = np.array([as_number(label) for label in labels])
-    return bool(np.isfinite(numbers).all() and (numbers % 1).any())
-
-
-def _named_fields(names: tuple[str, ...]) -> Iterator[Field]:
-    """position_0 and position_1 are one field, and grip is another."""
-    start = 0
-    while start < len(names):
-        key, size = names[start].removesuffix("_0"), 0
-        while names[start + size : start + size + 1] == (f"{key}_{size}",):
-            size += 1
-        yield Field((key,), (size,) if size else (), "float64")
-        start += size or 1
 
 
 def _cast(part: Any, dtype: str) -> Any:

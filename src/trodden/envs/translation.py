@@ -8,6 +8,7 @@ from typing import Any
 
 from trodden._core.errors import InputError
 from trodden.data.making import env_name
+from trodden.envs.columns import places_among
 from trodden.envs.rollouts import spaces_of
 from trodden.envs.spaces import Space
 
@@ -26,7 +27,7 @@ class Translated:
 def _translator(
     source: Space, source_name: str, target: Space, target_name: str
 ) -> Callable[[Any], Any]:
-    places = target.places(source.names, source_name, target_name)
+    places = places_among(target, source.names, source_name, target_name)
     acting = target.role == "action"
     if target.labels is not None or (not acting and source.fields == target.fields):
         return lambda value: value

@@ -87,8 +87,9 @@ class Checkpoint:
             raise InputError(f"{self.path}: another release of trodden wrote this; start afresh")
         leaves = [np.asarray(leaf, like.dtype) for leaf, like in zip(saved, templates, strict=True)]
         random.bit_generator.state = self.training["random"]
-        history = {name: values.tolist() for name, values in self.fit.history.items()}
-        return Progress(jax.tree.unflatten(structure, leaves), history)
+        history = self.fit.history
+        log = [dict(zip(history, row, strict=True)) for row in zip(*history.values(), strict=True)]
+        return Progress(jax.tree.unflatten(structure, leaves), len(log), log)
 
 
 def earlier_work(

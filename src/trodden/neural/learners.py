@@ -1,4 +1,4 @@
-"""On-policy learners: from a batch and its rewards to a better policy."""
+"""What on-policy learners share: from a batch and its rewards to a better policy."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -9,14 +9,12 @@ import equinox as eqx
 import jax
 import jax.numpy as jnp
 import numpy as np
-import optax
 
 from trodden._core.arrays import Ints
 from trodden._core.errors import check_number, check_whole
-from trodden.model.registry import register
 from trodden.neural.anchoring import Demonstrated, demonstration_cost
 from trodden.neural.attribution import Steps
-from trodden.neural.descent import Trained, moved, rows_of, shuffles
+from trodden.neural.descent import Trained, shuffles
 from trodden.neural.entropies import EntropyEstimate
 from trodden.neural.experience import Experience, Shown
 from trodden.neural.heads import Head
@@ -196,93 +194,3 @@ class Learner(ABC):
         minibatches: Array,
     ) -> tuple[Trained, Array, Array, Array]:
         """The new policy and rate, the loss, and the divergence from the old policy."""
-
-
-@register("learner", "ppo")
-@dataclass(frozen=True, kw_only=True)
-class PPO(Learner):
-    """Clipped policy gradients, with a rate that adapts so that updates move about `kl`."""
-
-    clip: float = 0.2
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("clip", self.clip, 0, 1)
-
-    def _step(
-        self,
-        state: LearnerState,
-        surrogate: Surrogate,
-        samples: Samples,
-        kl: Array,
-        minibatches: Array,
-    ) -> tuple[Trained, Array, Array, Array]:
-        def loss(weights: Weights, rows: Array) -> Array:
-            old = rows_of(samples, rows)
-            log_ratios, gains = surrogate(weights, old)
-            ratios = jnp.exp(log_ratios)
-            unclaimed = (ratios.clip(1 - self.clip, 1 + self.clip) - ratios) * old.advantages
-            return -(ratios * gains + jnp.minimum(unclaimed, 0)).mean()
-
-        policy, mean_loss = state.policy.descend(loss, minibatches, state.rate)
-        reached = divergence(surrogate(policy.weights, samples)[0])
-        rate = state.rate * jnp.sqrt(kl / (reached + 1e-12)).clip(0.5, 1.3)
-        return policy, rate.clip(1e-7, 1e-2), mean_loss, reached
-
-
-@register("learner", "trpo")
-@dataclass(frozen=True, kw_only=True)
-class TRPO(Learner):
-    """A natural gradient step, shortened until it gains and moves no more than `kl`.
-
-    Attributes:
-        damping: Added to the Fisher matrix's diagonal.
-        iterations: Of conjugate gradients.
-    """
-
-    damping: float = 0.1
-    iterations: int = 10
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("damping", self.damping, 1e-6)
-        check_whole("iterations", self.iterations, 1)
-
-    def _step(
-        self,
-        state: LearnerState,
-        surrogate: Surrogate,
-        samples: Samples,
-        kl: Array,
-        minibatches: Array,
-    ) -> tuple[Trained, Array, Array, Array]:
-        old = state.policy.weights
-
-        def outcome(weights: Weights) -> tuple[Array, Array]:
-            log_ratios, gains = surrogate(weights, samples)
-            return (jnp.exp(log_ratios) * gains).mean(), divergence(log_ratios)
-
-        # A mixture's KL has no closed form, so the Fisher matrix comes from the draws' scores.
-        _, scores = jax.linearize(lambda weights: surrogate(weights, samples)[0], old)
-        transposed = jax.linear_transpose(scores, old)
-
-        def fisher(direction: Weights) -> Weights:
-            return moved(transposed(scores(direction) / self.rows)[0], direction, self.damping)
-
-        (before, _), gradient = jax.value_and_grad(outcome, has_aux=True)(old)
-        direction, _ = jax.scipy.sparse.linalg.cg(fisher, gradient, maxiter=self.iterations)
-        full = jnp.sqrt(2 * kl / (optax.tree.vdot(direction, gradient) + 1e-12))
-
-        def unacceptable(trial: tuple[Array, Array, Array]) -> Array:
-            share, gain, reached = trial
-            return (share > 0) & ~((gain > before) & (reached <= kl))
-
-        def shorter(trial: tuple[Array, Array, Array]) -> tuple[Array, Array, Array]:
-            share = jnp.where(trial[0] > 0.01, 0.7 * trial[0], 0)
-            return share, *outcome(moved(old, direction, share * full))
-
-        share, gain, reached = jax.lax.while_loop(
-            unacceptable, shorter, (jnp.float32(1 / 0.7), before, kl)
-        )
-        policy = Trained(moved(old, direction, share * full), state.policy.moments)
-        return policy, state.rate, -gain, reached

@@ -99,16 +99,19 @@ def improve(
     return State(learner, terms, average, state.persistence), measures
 
 
-@dataclass
+@dataclass(frozen=True)
 class Progress:
     """All that changes in training, apart from the environments. Its arrays are NumPy's."""
 
     state: State
-    history: dict[str, list[float]] = field(default_factory=dict)
+    updates: int = 0
+    # Each update's measures. Later progress appends to the same list, so that it is never copied.
+    log: list[dict[str, float]] = field(default_factory=list)
 
     @property
-    def updates(self) -> int:
-        return len(self.history.get("steps", ()))
+    def history(self) -> dict[str, Floats]:
+        rows = self.log[: self.updates]
+        return {name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else ())}
 
 
 @dataclass
@@ -151,10 +154,8 @@ class Loop:
         if number % 10 == 1 and done < 0.5:  # then it is fixed, so that the policy can settle to it
             fitted = persistence(replace(self.start, weights=state.average), self.shown)
             state = replace(state, persistence=np.float32(fitted))
-        history = {
-            name: [*progress.history.get(name, ()), float(v)] for name, v in measures.items()
-        }
-        return Progress(state, history)
+        progress.log.append({name: float(value) for name, value in measures.items()})
+        return Progress(state, number, progress.log)
 
     def policy(self, progress: Progress) -> NeuralPolicy:
         state = progress.state

@@ -14,11 +14,11 @@ from trodden._core.parallel import serial_blas
 from trodden._core.seeds import generator
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.making import env_name, opened
+from trodden.envs.columns import named_as, space_shown_by
 from trodden.envs.endings import ENDS, ending_rates, horizon, terminations
 from trodden.envs.pairs import Pairs
 from trodden.envs.plausibility import check_plausible, outside_bounds
 from trodden.envs.rollouts import spaces_of
-from trodden.envs.spaces import Space
 from trodden.model.registry import as_part, register
 from trodden.neural.checkpoints import earlier_work, fingerprint
 from trodden.neural.cloning import MOST_UPDATES, clone, confined
@@ -84,11 +84,11 @@ class NeuralMethod:
             decisions = np.minimum(demos.true_lengths, demos.lengths)
             demos = demos.thinned(self.thin, random.integers(decisions.clip(1, self.thin)))
         if env is None:
-            seen = Space.shown_by("observation", demos.states)
-            done = Space.shown_by("action", demos.actions)
+            seen = space_shown_by("observation", demos.states)
+            done = space_shown_by("action", demos.actions)
         else:
             seen, done = spaces_of(env)
-        seen, done = seen.named_as(demos.states), done.named_as(demos.actions)
+        seen, done = named_as(seen, demos.states), named_as(done, demos.actions)
         pairs = Pairs.of(demos, seen, done, "the model" if env is None else env_name(env))
         check_plausible(pairs, seen, done)
         action = layout_of(done)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from trodden._core.arrays import Floats, Ints, totals_by
+from trodden.envs.columns import rows_in
 from trodden.envs.pairs import Pairs
 from trodden.neural.gates import IMPOSSIBLE, log_sum_exp
 from trodden.neural.heads import Mixture
@@ -61,8 +62,10 @@ def action_errors(policy: NeuralPolicy, pairs: Pairs, codes: Ints) -> dict[str, 
     # Thinning keeps each decision's successor, so a repeat is scored on the step after.
     demos = pairs.demos
     repeated = demos.continues[pairs.rows] & np.roll(demos.actions.filled, -1)[pairs.rows]
+    if (both := repeated & np.roll(pairs.follows, -1)).any():
+        repeated = both
     after = pairs.rows[repeated] + 1
-    following = space.rows_of(demos.actions.take(after), demos.origin.take(after), "the model")
+    following = rows_in(space, demos.actions.take(after), demos.origin.take(after), "the model")
 
     def error(guesses: Floats, actual: Floats, weights: Floats) -> float:
         squares = (np.where(space.discrete, guesses != actual, guesses - actual) ** 2).mean(axis=1)

@@ -68,7 +68,7 @@ class Training:
         return fit
 
     def _report(self, progress: Progress, advance: Callable[[str], None]) -> None:
-        latest = {name: values[-1] for name, values in progress.history.items()}
+        latest = dict(progress.log[-1])
         steps = int(latest["steps"])
         advance(f"{steps:,} steps, distance {latest['distance']:.2f}")
         if self.callback:
@@ -88,7 +88,7 @@ class Training:
             steps=steps,
             message=f"unfinished, at {steps:,} steps",
             seconds=self._seconds(),
-            history={name: np.array(values) for name, values in progress.history.items()},
+            history=progress.history,
             facts={**self.outline.facts, **usage(policy, self.loop.shown)},
         )
 
