@@ -1,5 +1,6 @@
 """Running a policy in many copies of an environment: on the host, or inside compiled code."""
 
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
@@ -113,11 +114,13 @@ class HostCollector(Collector):
         self, source: Any, policy: NeuralPolicy, name: str, copies: int, horizon: int
     ) -> None:
         super().__init__(policy, name, copies, horizon)
-        self._envs = gymnasium.vector.SyncVectorEnv(
-            [lambda: _WithoutInfo(make(source))] * copies,
-            copy=False,
-            autoreset_mode=gymnasium.vector.AutoresetMode.DISABLED,
-        )
+        # Whatever Gymnasium has to say, it said when the first one was made.
+        with warnings.catch_warnings(action="ignore"):
+            self._envs = gymnasium.vector.SyncVectorEnv(
+                [lambda: _WithoutInfo(make(source))] * copies,
+                copy=False,
+                autoreset_mode=gymnasium.vector.AutoresetMode.DISABLED,
+            )
         if len({id(env.unwrapped) for env in self._envs.envs}) < copies:
             raise InputError(
                 f"the function must make a new {name} each time, not return the same one"
