@@ -332,6 +332,7 @@ def test_a_study_takes_a_users_own_methods(tmp_path):
     assert curves.relative_return[[1, 3]].tolist() == pytest.approx(
         runs.relative_return[2:].tolist(), abs=0.06
     )
+    assert (tmp_path / "overview.png").read_bytes().startswith(b"\x89PNG")
     assert result.page.read_text().count("data:image/png") == 3
 
 

@@ -32,7 +32,7 @@ def reproduce(
     methods: Mapping[str, Any] | None = None,
     baselines: bool = True,
 ) -> Reproduction:
-    """Runs a study, and writes runs.csv, curves.csv and report.html into a folder.
+    """Runs a study, and writes runs.csv, curves.csv, report.html and overview.png into a folder.
 
     Args:
         name: "multi-goal".
@@ -56,12 +56,12 @@ def reproduce(
         chosen[own] = method
     if not (chosen and numbers):
         raise InputError("a study needs at least one method and one seed")
-    page = Path(folder, "report.html")
-    claim(page.parent, [*FILES, page.name])
-    page.unlink(missing_ok=True)  # an earlier study's, which the new tables would not match
-    study = run_study(multi_goal.trial, chosen, numbers, page.parent)
+    page, picture = Path(folder, "report.html"), Path(folder, "overview.png")
+    claim(page.parent, [*FILES, page.name, picture.name])
+    for earlier in (page, picture):  # which the new tables would not match
+        earlier.unlink(missing_ok=True)
+    study, names = run_study(multi_goal.trial, chosen, numbers, page.parent), list(methods or ())
     with task("Drawing"):
-        write_page(
-            page, "The multi-goal study", multi_goal_study.sections(study, list(methods or ()))
-        )
+        write_page(page, "The multi-goal study", multi_goal_study.sections(study, names))
+        multi_goal_study.write_overview(picture, study, names)
     return Reproduction(study, multi_goal_study.table(study), page)

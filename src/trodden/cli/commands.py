@@ -297,7 +297,7 @@ def reproduce(
 
     Args:
         name: multi-goal, which takes about ten minutes on two cores.
-        output: The folder for runs.csv, curves.csv and report.html.
+        output: The folder for runs.csv, curves.csv, report.html and overview.png.
         quick: One setting of each method, and shorter runs.
         seeds: How many. Default: 5, or 2 with --quick.
     """

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from functools import partial
 
+from matplotlib.figure import Figure
+
+from trodden._core.files import PathLike, replacing
 from trodden.experiments.multi_goal import ALPHAS, SIZES, USUAL_ALPHA, USUAL_SIZE, label
 from trodden.experiments.study import Study
 from trodden.report.curves import draw_curves
@@ -10,7 +13,7 @@ from trodden.report.page import Panel, Section
 
 _KEPT = 0.1  # the share of episodes that must reach a goal for it to count as kept
 _MEASURES = (
-    ("relative_return", "Return, as a share of the demonstrations'", (-0.2, 1.05)),
+    ("relative_return", "Return (demonstrations: 1)", (-0.2, 1.05)),
     ("reachability", "Goals reached by any episode", (0, 4.2)),
     ("least_share", "Share that reach the rarest goal", (0, 0.26)),
 )
@@ -43,7 +46,7 @@ def sections(study: Study, own: list[str]) -> list[Section]:
         )
     ]
     for heading, text, lines in _comparisons(study, own):
-        lines = {name: method for name, method in lines.items() if method in study.methods}
+        lines = _among(study, lines)
         draw = partial(draw_curves, study=study, lines=lines)
         if len(lines) > 1 or (lines and heading == "Methods"):
             panels = [
@@ -51,6 +54,27 @@ def sections(study: Study, own: list[str]) -> list[Section]:
             ]
             found.append(Section(heading, text, panels))
     return found
+
+
+def write_overview(path: PathLike, study: Study, own: list[str]) -> None:
+    """One picture: the methods side by side, and what a large alpha does to each entropy."""
+    _, _, methods = next(_comparisons(study, own))
+    alphas = {
+        f"{name}, alpha = {alpha:g}": label(name, alpha=alpha)
+        for name in ("MCTEIL", "soft GAIL")
+        for alpha in ALPHAS[1:]
+    }
+    rows = [lines for lines in (_among(study, methods), _among(study, alphas)) if lines]
+    figure = Figure(figsize=(12.5, 4.6 * len(rows)), layout="constrained")
+    for lines, row in zip(rows, figure.subplots(len(rows), 3, squeeze=False), strict=True):
+        for axes, (measure, caption, limits) in zip(row, _MEASURES, strict=True):
+            draw_curves(axes, study, measure, lines, title=caption, ylim=limits)
+    with replacing(path) as draft:
+        figure.savefig(draft, format="png", dpi=90)
+
+
+def _among(study: Study, lines: dict[str, str]) -> dict[str, str]:
+    return {name: method for name, method in lines.items() if method in study.methods}
 
 
 def _comparisons(study: Study, own: list[str]) -> Iterator[tuple[str, str, dict[str, str]]]:
