@@ -15,7 +15,8 @@ from trodden.neural.fit import NeuralFit, usage
 from trodden.neural.loop import Loop, Progress
 from trodden.neural.policy import NeuralPolicy
 
-_CLEARLY = 2.0  # standard errors
+# A trained policy recovers from slips better than a clone, so only a clear gap undoes the training.
+_STANDARD_ERRORS, _SHARE = 2.0, 0.1
 
 
 @dataclass(frozen=True)
@@ -108,11 +109,12 @@ class Training:
             excess = trained - cloned
             if excess.mean() > 0:
                 message += ", but ended further from the demonstrations than its warm start"
-                if excess.mean() > _CLEARLY * excess.std() / np.sqrt(max(len(excess) - 1, 1)):
+                error = excess.std() / np.sqrt(max(len(excess) - 1, 1))
+                if excess.mean() > max(_STANDARD_ERRORS * error, _SHARE * cloned.mean()):
                     policy, message = loop.start, f"{message}, which is kept instead"
                     facts |= {"kept_warm_start": True, **usage(policy, loop.shown)}
                 else:
-                    message += ", by no more than chance"
+                    message += ", though not clearly"
         return replace(
             fit,
             policy=policy,
