@@ -21,7 +21,7 @@ def count_dynamics(demos: Demonstrations, features: Any, terminal: StateNames) -
     The allowed pairs are those of the features table if it lists actions, and otherwise every
     action in every state that is not terminal. Each of them must have been observed.
     """
-    acted = demos.actions.codes != MISSING
+    acted = demos.actions.filled
     if (row := first(demos.continues & ~acted)) is not None:
         raise demos.origin.error(row, "there is no action, and without --mdp none can be inferred")
     listed_states, listed_actions = _listed(features)
@@ -45,7 +45,7 @@ def count_dynamics(demos: Demonstrations, features: Any, terminal: StateNames) -
 
     named = state_mask(states, terminal, demos.origin.name)
     if len(listed_actions.labels):
-        paired = listed_actions.codes != MISSING
+        paired = listed_actions.filled
         listed = listed_states.recoded(states)[paired], listed_actions.recoded(actions)[paired]
         allowed = sparse.csr_array((np.ones(paired.sum(), dtype=bool), listed), shape=shape)
         unseen = allowed > totals.astype(bool)
@@ -84,12 +84,12 @@ def _listed(features: Any) -> tuple[Column, Column]:
 
 
 def _used(column: Column) -> Labels:
-    return Labels(column.labels.values[distinct(column.codes[column.codes != MISSING])[0]])
+    return Labels(column.labels.values[distinct(column.codes[column.filled])[0]])
 
 
 def _ends_only(demos: Demonstrations, states: Labels, sources: Ints) -> Bools:
     """The states where episodes end without being cut off, and where nobody ever acts."""
     terminal = np.arange(len(states)) == states.code(END)
     terminal[sources[demos.last_rows[demos.endings != Ending.TRUNCATED]]] = True
-    terminal[sources[demos.actions.codes != MISSING]] = False
+    terminal[sources[demos.actions.filled]] = False
     return terminal

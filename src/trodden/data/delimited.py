@@ -96,10 +96,7 @@ class DelimitedTable(Table):
             integers = np.ma.asarray(self._fetch(f"{cell}::BIGINT"))
             if not np.ma.is_masked(integers):
                 return Column.of(integers.data)
-            filled = Column.of(integers.compressed())
-            codes = Column.empty(len(self)).codes.copy()
-            codes[~np.ma.getmaskarray(integers)] = filled.codes
-            return Column(filled.labels, codes)
+            return Column.with_gaps(integers.compressed(), ~np.ma.getmaskarray(integers))
         self._database.execute(
             f"""CREATE TEMP TYPE IF NOT EXISTS {cell}_text AS
             ENUM (SELECT DISTINCT coalesce({cell}, '') FROM cells)"""

@@ -80,7 +80,7 @@ class Dynamics(ReadOnlyArrays):
 
     def _known(self, kind: str, labels: Labels, column: Column, origin: Origin) -> Ints:
         codes = column.recoded(labels)
-        if (row := first((codes == MISSING) & (column.codes != MISSING))) is not None:
+        if (row := first((codes == MISSING) & column.filled)) is not None:
             label = column[row]
             raise origin.error(row, f"{kind} {label!r} is not in {self.source}{labels.hint(label)}")
         return codes

@@ -137,6 +137,13 @@ class Column(ReadOnlyArrays):
         return cls(labels, np.array(codes, dtype=np.int64)[places])
 
     @classmethod
+    def with_gaps(cls, cells: NDArray[Any], filled: Bools) -> "Column":
+        """The column that has these cells in its filled rows."""
+        present, codes = cls.of(cells), np.full(len(filled), MISSING)
+        codes[filled] = present.codes
+        return cls(present.labels, codes)
+
+    @classmethod
     def empty(cls, rows: int) -> "Column":
         return cls(Labels.range(0), np.full(rows, MISSING))
 
@@ -159,6 +166,6 @@ class Column(ReadOnlyArrays):
 
     def cells(self) -> NDArray[Any]:
         """Each row's label, or None."""
-        if (self.codes != MISSING).all():
+        if self.filled.all():
             return self.labels.values[self.codes]
         return np.array([*self.labels, None], dtype=object)[self.codes]

@@ -10,7 +10,7 @@ import numpy as np
 
 from trodden._core.arrays import Bools, Floats, ReadOnlyArrays
 from trodden._core.errors import InputError
-from trodden.data.labels import MISSING, Column, Labels
+from trodden.data.labels import Column
 from trodden.data.table import Table, folded
 
 Path: TypeAlias = tuple[str | int, ...]  # the keys that lead to one array of a nested value
@@ -76,9 +76,8 @@ def read_cells(table: Table) -> tuple[Column | Vectors, Column | Vectors]:
 
 def as_column(rows: Floats) -> Column:
     """From rows of one whole number, or NaN."""
-    filled, codes = ~np.isnan(rows[:, 0]), np.full(len(rows), MISSING)
-    values, codes[filled] = np.unique(rows[filled, 0].astype(np.int64), return_inverse=True)
-    return Column(Labels(values), codes)
+    filled = ~np.isnan(rows[:, 0])
+    return Column.with_gaps(rows[filled, 0].astype(np.int64), filled)
 
 
 def _entries(table: Table, prefix: str, single: str) -> tuple[str, ...]:

@@ -10,7 +10,6 @@ from trodden._core.progress import task
 from trodden.data.decisions import ENOUGH_EPISODES, cluster_name
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.endings import Ending
-from trodden.data.labels import MISSING
 from trodden.exact.diagnostics import Diagnostics
 from trodden.exact.estimation import Estimate
 from trodden.exact.identification import MOST_FEATURES, involved, leading, mixture
@@ -92,7 +91,7 @@ def _notes(found: Estimate, demos: Demonstrations, with_errors: bool) -> Iterato
             "the errors are too wide: repeat the rows, or with causal use --errors hessian."
         )
     if point.problem.mdp.dynamics.counted:
-        acted = demos.actions.codes[demos.last_rows] != MISSING
+        acted = demos.actions.filled[demos.last_rows]
         yield "The dynamics were counted, and are treated as known."
         if unflagged := int(np.sum(acted & (demos.endings == Ending.UNFLAGGED))):
             yield (

@@ -73,6 +73,4 @@ class Tsallis(Entropy):
 
 
 def as_entropy(entropy: Entropy | str) -> Entropy:
-    if isinstance(entropy, Entropy):
-        return entropy
-    return registry.lookup("entropy", entropy)()
+    return registry.as_part("entropy", entropy, Entropy)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from trodden._core.arrays import Floats
+from trodden._core.seeds import generator
 from trodden.neural.experience import Shown
 
 _DIRECTIONS, _QUANTILES, _SHOWN = 32, 256, 8192
@@ -12,7 +13,7 @@ class Distance:
     """The sliced Wasserstein distance, in standard deviations of the demonstrations."""
 
     def __init__(self, shown: Shown) -> None:
-        random = np.random.default_rng(0)  # one yardstick for every seed
+        random = generator(0)  # one yardstick for every seed
         features = shown.features(shown.draw(random, _SHOWN))
         directions = random.standard_normal((_DIRECTIONS, features.shape[1]), dtype=np.float32)
         self._directions = directions / np.linalg.norm(directions, axis=1, keepdims=True)

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 
 from trodden._core.arrays import Floats
+from trodden._core.seeds import generator
 from trodden.neural.attribution import persistence
 from trodden.neural.collecting import Collector, NotFinite
 from trodden.neural.descent import blended
@@ -164,7 +165,7 @@ class Loop:
     def distances(self, policy: NeuralPolicy, seed: int) -> Floats:
         """From fresh, whole episodes of a policy: one for each group of copies."""
         random, horizon, length = (
-            np.random.default_rng(seed),
+            generator(seed),
             self.collector.horizon,
             self.recipe.learner.length,
         )
