@@ -9,7 +9,8 @@ import os
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from trodden._core.files import PathLike, replacing
 from trodden.data.endings import Ending
 from trodden.data.labels import MISSING, Column
 from trodden.data.table import Origin
-from trodden.data.vectors import Vectors, entry_names, leaves
+from trodden.data.vectors import Vectors, entry_names, leaves, telling
 
 _ROWS, _FLAGS = ("observations", "actions", "next_observations"), ("terminals", "timeouts")
 _KEYS = (*_ROWS, *_FLAGS, "obs", "acts", "indices", "terminal")
@@ -97,7 +98,7 @@ def _cells(name: str, key: str, value: Any) -> Column | Vectors:
             f"{name}, row {row}: {key} is {values[row, column]} in column {names[column]}, "
             "not a finite number"
         )
-    return Vectors(names, values)
+    return Vectors(names, values, telling([(path, part.shape[1:]) for path, part in parts]))
 
 
 def _flags(name: str, arrays: Mapping[str, Any], key: str, count: int, unit: str) -> Bools:
@@ -169,7 +170,7 @@ def _padded(cells: Column | Vectors) -> Column | Vectors:
     """With an empty row at the end."""
     if isinstance(cells, Column):
         return Column(cells.labels, np.append(cells.codes, MISSING))
-    return Vectors(cells.names, np.pad(cells.values, ((0, 1), (0, 0)), constant_values=np.nan))
+    return replace(cells, values=np.pad(cells.values, ((0, 1), (0, 0)), constant_values=np.nan))
 
 
 def _joined(name: str, now: Column | Vectors, then: Column | Vectors) -> Column | Vectors:
@@ -178,8 +179,8 @@ def _joined(name: str, now: Column | Vectors, then: Column | Vectors) -> Column 
         return Column(labels, np.concatenate([now.recoded(labels), then.recoded(labels)]))
     if isinstance(now, Vectors) and isinstance(then, Vectors) and set(now.names) == set(then.names):
         places = {entry: place for place, entry in enumerate(then.names)}
-        return Vectors(
-            now.names, np.vstack([now.values, then.values[:, [places[n] for n in now.names]]])
+        return replace(
+            now, values=np.vstack([now.values, then.values[:, [places[n] for n in now.names]]])
         )
     raise InputError(f"{name}: next_observations has another shape or type than observations")
 
@@ -205,9 +206,25 @@ def write_npz(path: PathLike, episodes: Episodes) -> None:
         np.savez(stream, **arrays)
 
 
+def _compact(values: Any) -> Any:
+    """Pixels as bytes, as they came."""
+    small = values.clip(0, 255).astype(np.uint8)
+    return small if values.shape[1] > 1 and (small == values).all() else values
+
+
 def _named_arrays(key: str, cells: Column | Vectors) -> dict[str, Any]:
     if isinstance(cells, Column):
         return {key: cells.cells() if cells.labels.are_integers else cells.cells().astype(str)}
+    if cells.shapes:
+        parts = np.split(
+            cells.values, np.cumsum([prod(shape) for _, shape in cells.shapes])[:-1], axis=1
+        )
+        return {
+            "/".join(filter(None, (key, "_".join(map(str, path))))): _compact(part).reshape(
+                -1, *shape
+            )
+            for (path, shape), part in zip(cells.shapes, parts, strict=True)
+        }
     if all(name.isdecimal() for name in cells.names):
         return {key: cells.values}
     return {

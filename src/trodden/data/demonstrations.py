@@ -73,30 +73,7 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
         """The discrete episodes of several sources one after another, numbered afresh from 0."""
         if not (parts := [cls.read(source, discrete=True) for source in sources]):
             raise InputError("join needs at least one set of demonstrations")
-
-        def joined(name: str) -> NDArray[Any]:
-            return np.concatenate([attrgetter(name)(part) for part in parts])
-
-        clusters = [part.clusters for part in parts if part.clusters]
-        # Episodes of different parts may have the same label.
-        by_episode = all(folded(part.cluster) == "episode" for part in parts)
-        clustered = len(clusters) == len(parts) and not by_episode
-        edges = [part.edges or Column.empty(len(part.steps)) for part in parts]
-        name = " and ".join(dict.fromkeys(part.origin.name for part in parts))
-        whole = Demonstrations(
-            Labels.range(sum(map(len, parts))),
-            offsets_of(joined("lengths")),
-            joined("endings"),
-            Column.join([part.states for part in parts]),
-            Column.join([part.actions for part in parts]),
-            joined("steps"),
-            joined("weights"),
-            Origin(name, joined("origin.row_numbers")),
-            parts[0].cluster if clustered else None,
-            Column.join(clusters) if clustered else None,
-            Column.join(edges) if any(part.edges for part in parts) else None,
-        )
-        return whole._clustered_by("episode" if by_episode else None)
+        return joined(parts)
 
     def _clustered_by(self, cluster: str | None) -> "Demonstrations[Cells]":
         if cluster is None or folded(cluster) == folded(self.cluster or ""):
@@ -278,16 +255,44 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
         )
 
 
+def joined(parts: Sequence[Demonstrations[Any]]) -> Demonstrations[Any]:
+    """Any rows of numbers must have the same columns."""
+
+    def chained(name: str) -> NDArray[Any]:
+        return np.concatenate([attrgetter(name)(part) for part in parts])
+
+    clusters = [part.clusters for part in parts if part.clusters]
+    # Episodes of different parts may have the same label.
+    by_episode = all(folded(part.cluster) == "episode" for part in parts)
+    clustered = len(clusters) == len(parts) and not by_episode
+    edges = [part.edges or Column.empty(len(part.steps)) for part in parts]
+    name = " and ".join(dict.fromkeys(part.origin.name for part in parts))
+    whole = Demonstrations(
+        Labels.range(sum(map(len, parts))),
+        offsets_of(chained("lengths")),
+        chained("endings"),
+        type(parts[0].states).join([part.states for part in parts]),
+        type(parts[0].actions).join([part.actions for part in parts]),
+        chained("steps"),
+        chained("weights"),
+        Origin(name, chained("origin.row_numbers")),
+        parts[0].cluster if clustered else None,
+        Column.join(clusters) if clustered else None,
+        Column.join(edges) if any(part.edges for part in parts) else None,
+    )
+    return whole._clustered_by("episode" if by_episode else None)
+
+
 def read_unlabeled(
-    source: Any, cluster: str | None = None, *, trips: bool = False
-) -> Demonstrations | None:
+    source: Any, cluster: str | None = None, *, trips: bool = False, discrete: bool = True
+) -> Demonstrations[Any] | None:
     """None for an empty table, or one without a decision, as well as for None."""
     with suppress(EmptyError):
         if source is not None and not isinstance(source, Demonstrations):
             with task("Reading unlabeled episodes"):
-                source = _read(source, "unlabeled", cluster, True, trips)
+                source = _read(source, "unlabeled", cluster, discrete, trips)
         if source is not None:
-            demos: Demonstrations = Demonstrations.read(source, cluster=cluster, discrete=True)
+            demos = Demonstrations.read(source, cluster=cluster, discrete=discrete)
             return demos if demos.edges or demos.decided.any() else None
     return None
 

@@ -1,8 +1,8 @@
 """Observations and actions that are rows of numbers, and the names of their columns."""
 
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from math import prod
 from typing import Any, TypeAlias
 
@@ -22,6 +22,11 @@ class Vectors(ReadOnlyArrays):
 
     names: tuple[str, ...]  # "0", "1", ...; or for a dict "grip", "position_0", ...
     values: Floats
+    shapes: tuple[tuple[Path, tuple[int, ...]], ...] = ()  # of its arrays, if any has several axes
+
+    @classmethod
+    def join(cls, parts: Sequence["Vectors"]) -> "Vectors":
+        return replace(parts[0], values=np.vstack([part.values for part in parts]))
 
     def __len__(self) -> int:
         return len(self.values)
@@ -34,7 +39,7 @@ class Vectors(ReadOnlyArrays):
         return self.values[row]
 
     def take(self, rows: Any) -> "Vectors":
-        return Vectors(self.names, self.values[rows])
+        return replace(self, values=self.values[rows])
 
     def columns(self, prefix: str) -> dict[str, Floats]:
         return {f"{prefix}_{name}": self.values[:, i] for i, name in enumerate(self.names)}
@@ -45,6 +50,11 @@ def entry_names(path: Path, shape: tuple[int, ...]) -> list[str]:
     if path and not shape:
         return ["_".join(map(str, path))]
     return ["_".join(map(str, (*path, place))) for place in range(prod(shape))]
+
+
+def telling(shapes: Sequence[tuple[Path, tuple[int, ...]]]) -> tuple[Any, ...]:
+    """The paths and shapes of some arrays, where the names of their numbers do not tell them."""
+    return tuple(shapes) if any(len(shape) > 1 for _, shape in shapes) else ()
 
 
 def leaves(value: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:

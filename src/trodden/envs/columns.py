@@ -9,7 +9,7 @@ from trodden._core.arrays import Floats, first
 from trodden._core.errors import InputError, counted, listing
 from trodden.data.labels import MISSING, Column, Labels
 from trodden.data.table import Origin, as_number, folded
-from trodden.data.vectors import Vectors, as_column
+from trodden.data.vectors import Vectors, as_column, telling
 from trodden.envs.spaces import Field, Space
 
 _MOST_ACTION_LABELS = 100
@@ -24,7 +24,9 @@ def space_shown_by(role: str, cells: Column | Vectors) -> Space:
             return Space(role, (Field((), (), "int64"),), *bounds, np.ones(1, dtype=bool), labels)
     names = cells.names if isinstance(cells, Vectors) else ("0",)
     fields: tuple[Field, ...] = (Field((), (len(names),), "float64"),)
-    if not any(name[:1].isdecimal() for name in names):
+    if isinstance(cells, Vectors) and cells.shapes:
+        fields = tuple(Field(path, shape, "float64") for path, shape in cells.shapes)
+    elif not any(name[:1].isdecimal() for name in names):
         fields = tuple(_named_fields(names))
     unbounded = np.full(len(names), np.inf)
     return Space(role, fields, -unbounded, unbounded, np.zeros(len(names), dtype=bool))
@@ -93,7 +95,8 @@ def places_among(space: Space, names: tuple[str, ...], source: str, owner: str) 
 
 def cells_of(space: Space, rows: Floats) -> Column | Vectors:
     """The inverse of `rows_in`, for a space without labels."""
-    return as_column(rows) if space.is_choice else Vectors(space.names, rows)
+    shapes = telling([(field.path, field.shape) for field in space.fields])
+    return as_column(rows) if space.is_choice else Vectors(space.names, rows, shapes)
 
 
 def _are_numbered(names: tuple[str, ...]) -> bool:

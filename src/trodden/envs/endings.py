@@ -4,21 +4,27 @@ Files often flag a time limit as terminal, or have no flags. An adversarial meth
 or it learns to end too soon or never.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from trodden._core.arrays import Bools, Floats
+from trodden._core.arrays import Bools, Floats, Ints
 from trodden._core.errors import InputError, counted
 from trodden.data.endings import Ending
 from trodden.data.making import env_name, time_limit
 from trodden.envs.columns import rows_in
 from trodden.envs.pairs import Pairs
-from trodden.envs.rollouts import STEP_LIMIT, run_episodes, spaces_of
+from trodden.envs.rollouts import STEP_LIMIT, random_actor, run_episodes, spaces_of
 
 ENDS = ("terminated", "cut")
 _PROBES, _PROBE_STEPS, _MOST_ROWS = 40, 20_000, 20_000
+_RANDOM_RUNS, _FAR_SOONER = 9, 3
 _LAST_STEPS, _ENOUGH, _NO_COINCIDENCE = 3, 3, 50
+
+
+class Endings(NamedTuple):
+    terminated: Bools  # for each episode
+    rates: tuple[float, float]  # the least and most terminations per step that a learner may have
 
 
 def terminations(pairs: Pairs, env: Any, ends: str | None, random: np.random.Generator) -> Bools:
@@ -59,6 +65,8 @@ def _retrace(
     """
     from scipy.spatial import KDTree
 
+    if not pairs.acted:
+        return 0, 0
     demos, (seen, done) = pairs.demos, spaces_of(env)
     scale = _scale(pairs.observations)
     rows = np.sort(random.permutation(len(pairs))[:_MOST_ROWS])
@@ -82,7 +90,9 @@ def _retrace(
     return arrived, ended
 
 
-def ending_rates(pairs: Pairs, ended: Bools) -> tuple[float, float]:
+def ending_rates(
+    pairs: Pairs, ended: Bools, env: Any, random: np.random.Generator
+) -> tuple[float, float]:
     """Terminations per step, with each episode weighted as its decisions are; and a higher rate.
 
     If a few episodes differ much in length, a learner may well be that much quicker by right.
@@ -91,8 +101,19 @@ def ending_rates(pairs: Pairs, ended: Bools) -> tuple[float, float]:
     weights = np.bincount(pairs.episodes, pairs.weights) / np.bincount(pairs.episodes)
     lengths = pairs.demos.true_lengths[episodes]
     rate = float(weights @ ended[episodes] / (weights @ lengths))
+    if rate and _are_failures(lengths, ended[episodes], env, random):
+        return 0.0, 0.0
     doubt = 2 * float(lengths.std() / lengths.mean()) / max(len(lengths) - 1, 1) ** 0.5
     return rate, rate * (1 + doubt) if doubt > 0.1 else rate
+
+
+def _are_failures(lengths: Ints, ended: Bools, env: Any, random: np.random.Generator) -> bool:
+    """Such as falls: the demonstrator can last, and ends far later than random actions do."""
+    soon = int(np.median(lengths[ended]) / _FAR_SOONER)
+    if not soon or ended[lengths == lengths.max()].all():
+        return False
+    runs = run_episodes(env, random_actor(env, random), _RANDOM_RUNS, random, soon)
+    return sum(run.terminated for run in runs) > _RANDOM_RUNS / 2
 
 
 def horizon(pairs: Pairs, env: Any, ended: Bools, random: np.random.Generator) -> int:

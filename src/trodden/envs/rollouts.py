@@ -1,5 +1,6 @@
 """Episodes of any actor in an environment."""
 
+import copy
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -33,6 +34,12 @@ class Episode:
 
 def spaces_of(env: Any) -> tuple[Space, Space]:
     return Space.of("observation", env.observation_space), Space.of("action", env.action_space)
+
+
+def random_actor(env: Any, random: np.random.Generator) -> Callable[[Any], Any]:
+    space = copy.deepcopy(env.action_space)  # whose own generator is the user's
+    space.seed(int(random.integers(2**31)))
+    return lambda _: space.sample()
 
 
 def run_episodes(

@@ -97,12 +97,30 @@ class Space(ReadOnlyArrays):
         ]
         return parts[0] if len(parts) == 1 else np.hstack(parts)
 
-    def checked(self, value: Any) -> Floats:
-        """One value as a batch of one flat row, if a policy can take it."""
-        row = self.flatten(value)
-        if fault := self.fault(row):
+    def checked(self, value: Any, count: int = 1) -> Floats:
+        """The same, if a policy can take it."""
+        rows = self.flatten(value, count)
+        if fault := self.fault(rows):
             raise InputError(fault[1])
-        return row
+        return rows
+
+    def count_in(self, value: Any) -> int | None:
+        """How many values a batch holds, or None for a single one."""
+        field = self.fields[0]
+        if field.path and isinstance(value, np.ndarray):  # flat rows
+            return len(value) if value.ndim > 1 else None
+        part = field.pick(value, self.role)
+        return len(part) if np.ndim(part) > len(field.shape) else None
+
+    @property
+    def middle(self) -> Floats:
+        """A valid flat row."""
+        bounded = (np.abs(self.low) < 1e30) & (np.abs(self.high) < 1e30) & ~self.discrete
+        ends = np.where(bounded, [self.low, self.high], np.clip(0, self.low, self.high))
+        return ends.mean(axis=0)
+
+    def example(self) -> Any:
+        return self.build(self.middle)
 
     def options(self) -> Floats:
         """Every value of one choice, as flat rows."""

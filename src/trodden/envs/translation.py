@@ -24,6 +24,15 @@ class Translated:
         return self._action(self._actor(self._observation(observation)))
 
 
+def translator_from(env: Any, space: Space) -> Callable[[Any], Any]:
+    """From an environment's observations or actions to copies in a model's form."""
+    source = spaces_of(env)[space.role == "action"]
+    places = places_among(space, source.names, env_name(env), "the model")
+    if space.labels is not None:
+        return lambda value: value
+    return lambda value: space.build(source.flatten(value)[0, places])
+
+
 def _translator(
     source: Space, source_name: str, target: Space, target_name: str
 ) -> Callable[[Any], Any]:

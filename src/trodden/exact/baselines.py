@@ -11,7 +11,6 @@ from trodden._core.errors import check_number, check_whole
 from trodden.data.decisions import match
 from trodden.data.mdp import MDP
 from trodden.data.tallies import Choices
-from trodden.exact.borrowing import Borrowing
 from trodden.exact.diagnosis import diagnose
 from trodden.exact.entropy import Entropy, Shannon
 from trodden.exact.estimation import Estimate
@@ -24,6 +23,7 @@ from trodden.exact.planning import OptimisticPlanner, Planner
 from trodden.exact.roughness import Trajectories
 from trodden.exact.stepping import Stepper
 from trodden.exact.svm import transductive_svm
+from trodden.model.borrowing import Borrowing
 from trodden.model.registry import register
 
 THETA_MAX, ITERATIONS = 500.0, 100

@@ -13,7 +13,6 @@ from trodden.data.decisions import Decisions, match
 from trodden.data.demonstrations import Demonstrations, read_unlabeled
 from trodden.data.mdp import MDP, as_mdp
 from trodden.data.tallies import Choices
-from trodden.exact.borrowing import Borrowing
 from trodden.exact.diagnostics import Diagnostics
 from trodden.exact.entropy import Shannon
 from trodden.exact.evidence import Evidence
@@ -25,6 +24,7 @@ from trodden.exact.problem import Problem
 from trodden.exact.roughness import Trajectories
 from trodden.exact.sampling import Starts
 from trodden.exact.weights import LinearFit
+from trodden.model.borrowing import Borrowing
 
 
 @dataclass(frozen=True, eq=False)

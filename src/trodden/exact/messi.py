@@ -10,7 +10,6 @@ from trodden._core.arrays import Floats
 from trodden._core.errors import InputError, check_number
 from trodden.data.mdp import MDP
 from trodden.exact.baselines import ITERATIONS, THETA_MAX, check_steps, stepped
-from trodden.exact.borrowing import Borrowing
 from trodden.exact.entropy import Shannon
 from trodden.exact.estimation import estimate, smoothed
 from trodden.exact.lesson import Learned, Lesson
@@ -19,6 +18,7 @@ from trodden.exact.objective import Point
 from trodden.exact.planning import OptimisticPlanner, Planner
 from trodden.exact.roughness import Trajectories
 from trodden.exact.stepping import Stepper
+from trodden.model.borrowing import Borrowing
 from trodden.model.registry import register
 from trodden.model.similarity import Function, Kernel, as_similarity
 

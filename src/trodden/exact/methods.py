@@ -14,7 +14,6 @@ from trodden._core.parallel import serial_blas
 from trodden._core.seeds import generator
 from trodden.data.graph import Graph, as_graph, is_graph
 from trodden.data.mdp import MDP
-from trodden.exact.borrowing import Borrowing
 from trodden.exact.diagnosis import ABOUT_WEIGHTS, described_by, diagnose
 from trodden.exact.entropy import Entropy, Shannon, Tsallis, as_entropy
 from trodden.exact.estimation import Estimate, capped, estimate
@@ -26,6 +25,7 @@ from trodden.exact.newton import Driver, minimise
 from trodden.exact.planning import OptimisticPlanner, Planner
 from trodden.exact.pooling import copies, pooled
 from trodden.exact.uncertainty import ERRORS, LIKELIHOOD_ERRORS
+from trodden.model.borrowing import Borrowing
 from trodden.model.registry import register
 
 if TYPE_CHECKING:

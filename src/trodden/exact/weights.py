@@ -12,10 +12,10 @@ from trodden._core.arrays import Floats
 from trodden._core.errors import check_number
 from trodden.data.features import Names
 from trodden.data.labels import Label
-from trodden.exact.borrowing import Borrowing
 from trodden.exact.diagnostics import Diagnostics
 from trodden.exact.identification import Unlearnable
 from trodden.exact.summary import summarise
+from trodden.model.borrowing import Borrowing
 from trodden.model.fit import Fit
 
 

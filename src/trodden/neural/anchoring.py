@@ -26,17 +26,15 @@ class Demonstrated(NamedTuple):
 
 
 def demonstration_cost(
-    head: Head, weights: Weights, visited: Mixture, shown: Demonstrated, anchor: float
+    head: Head, weights: Weights, visited: Mixture, shown: Demonstrated, anchor: Array
 ) -> Array:
     """For each row. `visited` is the policy in the learner's own states.
 
     The anchor keeps what cloning got right. A discriminator is too smooth to judge a precise
     moment, such as when to close a gripper, and would trade it for getting there sooner.
     """
-    policy, cost = head(weights, shown.inputs).tilted(shown.tilts), jnp.zeros(())
-    if anchor:
-        logs = policy.log_probability(shown.actions) / policy.entries
-        cost -= anchor * jnp.maximum(logs, _WORST_LOG)
+    policy = head(weights, shown.inputs).tilted(shown.tilts)
+    cost = -anchor * jnp.maximum(policy.log_probability(shown.actions) / policy.entries, _WORST_LOG)
     if head.action.choices and head.gate == "sparsemax":
         # A demonstrated action with chance 0 is never drawn and has no gradient, so it stays lost.
         lost = jnp.where(policy.chances > 0, 0, -_excess(policy)) * policy.chosen(shown.actions)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from trodden._core.arrays import Floats, Ints
-from trodden.neural.experience import Shown
 from trodden.neural.gates import Softmax
 from trodden.neural.heads import Head, Mixture
 from trodden.neural.networks import Array, Weights, library
 from trodden.neural.policy import NO_COMPONENT, NeuralPolicy, with_codes
 from trodden.neural.scoring import episode_codes
+from trodden.neural.shown import Shown
 
 _LEAST_WEIGHT = 1e-3  # lets a component that the gate has shut out claim the actions it explains
 _MOST_ROWS = 2048
@@ -57,7 +57,7 @@ def some(rows: Ints) -> Ints:
 def persistence(policy: NeuralPolicy, shown: Shown) -> float:
     """The rise in the odds of keeping a component that best explains consecutive actions."""
     head, later = policy.head, np.flatnonzero(shown.pairs.follows)
-    if head.components == 1 or not head.persistent or not len(later):
+    if head.components == 1 or not (head.persistent and len(later) and shown.pairs.acted):
         return 0.0
     steps = Steps.of(shown, episode_codes(policy, shown.pairs), some(later))
     was = shares(head(policy.weights, steps.earlier_inputs), steps.earlier_actions)

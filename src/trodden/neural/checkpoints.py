@@ -15,19 +15,30 @@ from trodden._core.errors import InputError, listing
 from trodden._core.files import PathLike
 from trodden.data.archive import damaged, read_archive, write_archive
 from trodden.data.making import time_limit
-from trodden.envs.pairs import Pairs
 from trodden.model import registry
+from trodden.neural.experience import Experience
 from trodden.neural.fit import NeuralFit
-from trodden.neural.loop import Progress
+from trodden.neural.loop import Loop, Progress
 from trodden.neural.policy import NeuralPolicy
+from trodden.neural.shown import Shown
 
 EVERY = 20.0  # seconds
 _LITTLE_WORK = 60.0  # seconds, which a fresh start may write over
 
 
-def fingerprint(method: Any, seed: int, pairs: Pairs, env: Any) -> dict[str, str]:
+def fingerprint(method: Any, seed: int, shown: Shown, env: Any) -> dict[str, str]:
     """All that a resumed fit must share with the interrupted one, by what users call it."""
-    data = pairs.observations, pairs.actions, pairs.weights, pairs.episodes, pairs.demos.endings
+    data = [
+        array
+        for pairs in (each.pairs for each in (shown, shown.others) if each)
+        for array in (
+            pairs.observations,
+            pairs.actions,
+            pairs.weights,
+            pairs.episodes,
+            pairs.demos.endings,
+        )
+    ]
     world = (
         str(env),
         env.spec and env.spec.kwargs,
@@ -78,15 +89,17 @@ class Checkpoint:
         assert self.training is not None
         return NeuralPolicy.restore(self.training["start"])
 
-    def progress(self, fresh: Progress, random: np.random.Generator) -> Progress:
-        """Also sets the generator to where it was."""
+    def progress(self, fresh: Progress, loop: Loop) -> Progress:
+        """Also sets the loop's generator and replay buffer to where they were."""
         assert self.training is not None
         templates, structure = jax.tree.flatten(fresh.state)
         saved = self.training["state"]
         if [np.shape(leaf) for leaf in saved] != [np.shape(leaf) for leaf in templates]:
             raise InputError(f"{self.path}: another release of trodden wrote this; start afresh")
         leaves = [np.asarray(leaf, like.dtype) for leaf, like in zip(saved, templates, strict=True)]
-        random.bit_generator.state = self.training["random"]
+        loop.random.bit_generator.state = self.training["random"]
+        if loop.replay is not None and (held := self.training["replay"]):
+            loop.replay.add(Experience(*held))
         history = self.fit.history
         log = [dict(zip(history, row, strict=True)) for row in zip(*history.values(), strict=True)]
         return Progress(jax.tree.unflatten(structure, leaves), len(log), log)
@@ -117,12 +130,12 @@ def write_checkpoint(
     path: PathLike,
     fit: NeuralFit,
     progress: Progress,
-    start: NeuralPolicy,
-    random: np.random.Generator,
+    loop: Loop,
 ) -> None:
     training = {
         "state": jax.tree.leaves(progress.state),
-        "start": start.content(),
-        "random": random.bit_generator.state,
+        "start": loop.start.content(),
+        "random": loop.random.bit_generator.state,
+        "replay": None if loop.replay is None else loop.replay.held(),
     }
     write_archive(path, fit.content() | {"training": training})

@@ -10,16 +10,17 @@ from trodden._core.progress import task
 from trodden.envs.pairs import Pairs
 from trodden.neural.attribution import Steps, persistence, some
 from trodden.neural.clustering import first_codes, first_members
-from trodden.neural.experience import Shown
 from trodden.neural.heads import Noise
 from trodden.neural.policy import NeuralPolicy, next_action
 from trodden.neural.scoring import action_errors, episode_codes
+from trodden.neural.shown import Shown
 from trodden.neural.supervised import ROUND, train
 
 MOST_UPDATES = 20_000
 _UNCHECKED_ROUNDS = 10  # with too few decisions to hold any out
 _LEAST_DECISIONS = 20
 _DRAWS = 8
+_AS_GOOD = 1.1  # the simpler start is taken unless its held-out loss is more than this factor worse
 # Control goes on improving after the held-out loss is least: that loss soon reflects the
 # demonstrator's whims, while a task turns on a few precise moments. So training stops only once
 # the loss has risen by this factor, or has not fallen for this long.
@@ -38,15 +39,18 @@ class Cloned:
 def clone(
     shown: Shown,
     start: NeuralPolicy,
+    held: Bools,
     most_updates: int,
     random: np.random.Generator,
     members: int = 1,
 ) -> Cloned:
     """Finds on held-out episodes how long to train, and then trains that long on all of them."""
-    start, codes = first_members(start, members, shown, random), first_codes(shown, random)
-    held, most = held_out(shown.pairs, random), max(most_updates // ROUND, 1)
+    starts, codes = first_members(start, members, shown, random), first_codes(shown, random)
+    start, most = starts[0], max(most_updates // ROUND, 1)
     if held.any():
-        trial, checks = _rehearse(shown, held, codes, start, most, random)
+        tries = [(each, *_rehearse(shown, held, codes, each, most, random)) for each in starts]
+        best = min(min(checks) for *_, checks in tries)
+        start, trial, checks = [t for t in tries if min(t[2]) <= _AS_GOOD * best][-1]
         unseen, rounds = shown.pairs.take(held), len(checks)
         errors = action_errors(trial, unseen, episode_codes(trial, unseen))
         history = {"held_out_loss": np.array(checks)}

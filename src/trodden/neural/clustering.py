@@ -6,10 +6,11 @@ import numpy as np
 
 from trodden._core.arrays import Floats, Ints
 from trodden.neural.ensembles import stacked
-from trodden.neural.experience import Shown
 from trodden.neural.policy import NeuralPolicy
+from trodden.neural.shown import Shown
 
 _SMOOTHING = 0.3
+_PLENTY = 50  # decisions for each component and input
 
 
 def _clusters(points: Floats, most: int) -> tuple[Floats, Ints]:
@@ -26,23 +27,30 @@ def _clusters(points: Floats, most: int) -> tuple[Floats, Ints]:
 
 def first_members(
     policy: NeuralPolicy, members: int, shown: Shown, random: np.random.Generator
-) -> NeuralPolicy:
-    """New members: nearly linear, which generalises best, and centred on the actions' clusters."""
+) -> list[NeuralPolicy]:
+    """Starts for the members, which are nearly linear, since that generalises best.
+
+    In the first, the components lie on the actions' clusters. In any second they almost coincide,
+    and learn as one Gaussian does until the data part them. With few decisions, that is better.
+    """
     head, widths = policy.head, tuple(len(bias) for _, bias in policy.weights[:-1])
     news = [head.new_weights(widths, random) for _ in range(members)]
+    starts = [news]
     if head.components > 1:
         actions = shown.actions[shown.draw(random, 4096), : head.action.reals]
         centres, _ = _clusters(actions, head.components)
-        news = [head.centred_on(weights, centres) for weights in news]
-    *hidden, last = stacked(news)
-    return replace(
-        policy, weights=[*((_SMOOTHING * matrix, bias) for matrix, bias in hidden), last]
-    )
+        starts = [[head.centred_on(new, centres) for new in news]]
+        if len(shown.pairs) < _PLENTY * head.components * head.input.width:
+            starts.append([head.centred_on(new, np.zeros((head.components, head.action.reals))) for new in news])
+    return [
+        replace(policy, weights=[*((_SMOOTHING * matrix, bias) for matrix, bias in hidden), last])
+        for *hidden, last in map(stacked, starts)
+    ]
 
 
 def first_codes(shown: Shown, random: np.random.Generator) -> Ints:
     """A latent code for each pair, from clustering the episodes by their mean pair."""
-    episodes, codes = shown.pairs.episodes, shown.head.codes
+    episodes, codes = shown.pairs.episodes, shown.policy.head.codes
     if codes == 1:
         return np.zeros_like(episodes)
     totals = np.add.reduceat(shown.features(slice(None)), np.flatnonzero(shown.pairs.opens))

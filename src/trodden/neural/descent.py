@@ -28,15 +28,18 @@ class Trained(eqx.Module):
         shapes = jax.eval_shape(_ADAM.init, weights)  # running it would compile each operation
         return cls(weights, jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), shapes))
 
+    def step(self, loss: Callable[[Any], Array], rate: Array) -> tuple["Trained", Array]:
+        value, gradient = jax.value_and_grad(loss)(self.weights)
+        direction, moments = _ADAM.update(gradient, self.moments)
+        return Trained(moved(self.weights, direction, -rate), moments), value
+
     def descend(
         self, loss: Callable[[Any, Any], Array], minibatches: Any, rate: Array
     ) -> tuple["Trained", Array]:
         """One step for each entry along the first axis of `minibatches`; and the mean loss."""
 
         def step(now: Trained, minibatch: Any) -> tuple[Trained, Array]:
-            value, gradient = jax.value_and_grad(loss)(now.weights, minibatch)
-            direction, moments = _ADAM.update(gradient, now.moments)
-            return Trained(moved(now.weights, direction, -rate), moments), value
+            return now.step(lambda weights: loss(weights, minibatch), rate)
 
         trained, losses = jax.lax.scan(step, self, minibatches)
         return trained, losses.mean()

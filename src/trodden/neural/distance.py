@@ -4,7 +4,7 @@ import numpy as np
 
 from trodden._core.arrays import Floats
 from trodden._core.seeds import generator
-from trodden.neural.experience import Shown
+from trodden.neural.shown import Shown
 
 _DIRECTIONS, _QUANTILES, _SHOWN = 32, 256, 8192
 

@@ -9,14 +9,17 @@ import numpy as np
 
 from trodden._core.errors import InputError, counted
 from trodden.data.demonstrations import Demonstrations
+from trodden.data.labels import Label
 from trodden.data.making import opened, time_limit
 from trodden.envs.pairs import Pairs
 from trodden.envs.rollouts import STEP_LIMIT, record
 from trodden.envs.translation import Translated
+from trodden.model.borrowing import Borrowing
 from trodden.model.fit import Actor, Fit, common_fields, current_versions
-from trodden.neural.experience import Shown
+from trodden.neural.learned_reward import LearnedReward
 from trodden.neural.policy import NeuralPolicy
 from trodden.neural.scoring import score
+from trodden.neural.shown import Shown
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -27,9 +30,23 @@ class NeuralFit(Fit):
     env_is_plain: bool  # whether that was made from its id, with no wrappers or settings
     facts: Mapping[str, Any]  # about the data and the training, as in `to_dict`
     fingerprint: Mapping[str, str] = field(default_factory=dict)  # what resuming must not change
+    learned_reward: LearnedReward | None = None
+    borrowing: Borrowing | None = None  # what was made of any unlabeled episodes
     versions: Mapping[str, str] = field(
         default_factory=lambda: current_versions() | {"jax": jax.__version__}
     )
+
+    @property
+    def reward(self) -> LearnedReward:
+        """`reward(observation, action, next_observation)`, for one step or arrays of steps."""
+        if self.learned_reward is None:
+            raise InputError("this model has no reward; airl learns one that can be reused")
+        return self.learned_reward
+
+    @property
+    def unlabeled_weights(self) -> dict[Label, float]:
+        """How far each unlabeled episode was trusted."""
+        return self.borrowing.by_episode() if self.borrowing else {}
 
     def score(self, demonstrations: Any) -> dict[str, float]:
         spaces = self.policy.observation_space, self.policy.action_space
@@ -89,11 +106,15 @@ class NeuralFit(Fit):
             + (f", of which {facts['terminated']:,} terminated" if "terminated" in facts else "")
             + f"; {self.seconds:.1f} s",
         ]
+        if not facts.get("has_actions", True):
+            lines.append("There are no actions, so the states were matched, from a cold start")
+        if self.borrowing:
+            lines.append(str(self.borrowing))
         if facts["clipped"] >= 0.005:
             lines.append(
                 f"Outside the bounds, and clipped: {facts['clipped']:.0%} of the actions' numbers"
             )
-        if head.components > 1:
+        if head.components > 1 and "components" in facts:
             lines.append(
                 f"Components in use in a state: {facts['components']:.1f} of {head.components}"
             )
@@ -111,7 +132,8 @@ class NeuralFit(Fit):
         return "\n".join(lines)
 
     def to_dict(self) -> dict[str, Any]:
-        return super().to_dict() | {"steps": self.steps, "env": self.env, **self.facts}
+        found = super().to_dict() | {"steps": self.steps, "env": self.env, **self.facts}
+        return found | (self.borrowing.to_dict() if self.borrowing else {})
 
     def _content(self) -> dict[str, Any]:
         own = {
@@ -121,12 +143,25 @@ class NeuralFit(Fit):
             "facts": dict(self.facts),
             "fingerprint": dict(self.fingerprint),
         }
-        return {"kind": "neural", "policy": self.policy.content(), "neural": own}
+        return {
+            "kind": "neural",
+            "policy": self.policy.content(),
+            "neural": own,
+            "reward": self.learned_reward and self.learned_reward.content(),
+            "borrowing": self.borrowing and self.borrowing.content(),
+        }
 
     @classmethod
     def restore(cls, content: dict[str, Any]) -> "NeuralFit":
         policy = NeuralPolicy.restore(content["policy"])
-        return cls(**common_fields(content), **content["neural"], policy=policy)
+        return cls(
+            **common_fields(content),
+            **content["neural"],
+            policy=policy,
+            learned_reward=(reward := content.get("reward"))
+            and LearnedReward.restore(reward, policy),
+            borrowing=(record := content.get("borrowing")) and Borrowing.restore(record),
+        )
 
 
 def usage(policy: NeuralPolicy, shown: Shown) -> dict[str, float]:

@@ -67,12 +67,15 @@ class Mixture(NamedTuple):
     def chosen(self, actions: Array) -> Array:
         return one_hot(actions[..., self.means.shape[-1] :], self.chances.shape[-1])
 
+    def choice_logs(self, actions: Array) -> Array:
+        return safe_log((self.chances * self.chosen(actions)).sum(axis=-1)).sum(axis=-1)
+
     def log_probability(self, actions: Array) -> Array:
         logs = 0
         if self.means.size:
             logs += log_sum_exp(safe_log(self.weights) + self.component_logs(actions))
         if self.chances.size:
-            logs += safe_log((self.chances * self.chosen(actions)).sum(axis=-1)).sum(axis=-1)
+            logs += self.choice_logs(actions)
         return logs
 
     def log_collision(self) -> Array:
@@ -116,6 +119,7 @@ class Head:
     codes: int
     floor: float  # the least standard deviation
     persistent: bool = True  # whether the last component may be favoured
+    jitter: float = 0.0  # a standard deviation that is added while training, to explore
 
     @cached_property
     def input(self) -> Layout:
@@ -157,13 +161,14 @@ class Head:
         scores = outputs[..., :count] * (gate.scale(count) * _GATE_PACE)
         means = outputs[..., count : count + size].reshape(shape)
         breadth = (1 + xp.tanh(outputs[..., count + size : count + 2 * size].reshape(shape))) / 2
+        stds = self.floor * xp.exp(breadth * log(_WIDEST / self.floor))
         places, scales, padding = self._option_slots
         option_scores = outputs[..., count + 2 * size :][..., places] * scales + padding
         return Mixture(
             scores,
             gate(scores) if count > 1 else xp.ones_like(scores),
             means,
-            self.floor * xp.exp(breadth * log(_WIDEST / self.floor)),
+            xp.sqrt(stds**2 + self.jitter**2) if self.jitter else stds,
             option_scores,
             gate(option_scores) if places.size else option_scores,
         )

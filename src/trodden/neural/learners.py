@@ -1,25 +1,20 @@
-"""What on-policy learners share: from a batch and its rewards to a better policy."""
+"""What a learner is given, and what it must do."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
-import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from trodden._core.arrays import Ints
 from trodden._core.errors import check_number, check_whole
-from trodden.neural.anchoring import Demonstrated, demonstration_cost
-from trodden.neural.attribution import Steps
-from trodden.neural.descent import Trained, shuffles
+from trodden.neural.anchoring import Demonstrated
 from trodden.neural.entropies import EntropyEstimate
-from trodden.neural.experience import Experience, Shown
+from trodden.neural.experience import Experience
 from trodden.neural.heads import Head
-from trodden.neural.networks import Array, Weights, forward, new_weights
-from trodden.neural.policy import tilts
+from trodden.neural.networks import Array, Weights
+from trodden.neural.replay import Replay
+
+LAST_PACE = 0.03
 
 
 class Goal(NamedTuple):
@@ -33,79 +28,48 @@ class Goal(NamedTuple):
     absorbing: Array  # the reward for each step after a termination
     persistence: Array
     pace: Array  # from 0 to 1: how large a step to take
-    anchor: float = 0.0  # the weight of the demonstrations' log-likelihood
-
-
-class Samples(NamedTuple):
-    """Flat rows, with what the policy that drew them says."""
-
-    inputs: Array
-    tilts: Array
-    actions: Array
-    logs: Array
-    entropies: Array
-    advantages: Array
-    shown: Demonstrated  # as many rows
-
-
-Surrogate = Callable[[Weights, Samples], tuple[Array, Array]]
-
-
-class LearnerState(eqx.Module):
-    policy: Trained
-    critic: Trained
-    rate: Array  # PPO's, which adapts
-
-
-def advantages(errors: Array, stopped: Array, decay: Array) -> Array:
-    """`A[t] = error[t] + decay * A[t + 1]` within each episode; time is the first axis."""
-
-    def back(later: Array, row: tuple[Array, Array]) -> tuple[Array, Array]:
-        now = row[0] + decay * jnp.where(row[1], 0, later)
-        return now, now
-
-    return jax.lax.scan(back, jnp.zeros_like(errors[0]), (errors, stopped), reverse=True)[1]
-
-
-def divergence(log_ratios: Array) -> Array:
-    """KL(old || new), estimated from the old policy's draws. An action newly ruled out counts 5."""
-    log_ratios = log_ratios.clip(-5, 5)
-    return (jnp.expm1(log_ratios) - log_ratios).mean()
+    bounds: Array = (-np.inf, np.inf)  # of the real numbers in a standard action
+    shown: Demonstrated | None = None  # `Learner.rows` of them, if the policy is held to any
+    anchor: Array = 0.0  # the weight of their log-likelihood
 
 
 @dataclass(frozen=True, kw_only=True)
 class Learner(ABC):
-    """A critic and generalised advantages; subclasses take the policy's step.
+    """Improves a policy under given rewards. Its state is a tree whose `policy` is `Trained`.
 
     Attributes:
         copies: Environments that run side by side.
         length: Steps that each takes between updates.
-        kl: How far one update moves the policy, at full pace.
-        trace: The lambda of the advantages.
-        epochs: Passes over each batch.
-        minibatch: Rows for each step of Adam.
-        critic_rate: Adam's, for the critic.
+        exploration: Noise that is added to real numbers in training only, in standard deviations
+            of the demonstrated actions.
     """
+
+    # What a method uses unless it is told otherwise.
+    hidden: ClassVar[tuple[int, ...]] = (64, 64)
+    steps: ClassVar[int] = 300_000
 
     copies: int = 32
     length: int = 32
-    kl: float = 0.08
-    trace: float = 0.9
-    epochs: int = 4
-    minibatch: int = 256
-    critic_rate: float = 3e-3
+    exploration: float = 0.0
 
     def __post_init__(self) -> None:
-        for name in ("copies", "length", "epochs", "minibatch"):
-            check_whole(name, getattr(self, name), 1)
-        check_number("kl", self.kl, 1e-6)
-        check_number("trace", self.trace, 0, 1)
-        check_number("critic_rate", self.critic_rate, 0)
+        check_whole("copies", self.copies, 1)
+        check_whole("length", self.length, 1)
+        check_number("exploration", self.exploration, 0, 2)
 
     @property
     def rows(self) -> int:
         return self.copies * self.length
 
+    def pace(self, done: float) -> float:
+        """How large its steps are after that share of the training."""
+        return LAST_PACE**done
+
+    def replay(self) -> Replay | None:
+        """Where to keep earlier steps, if it learns from more than the latest."""
+        return None
+
+    @abstractmethod
     def start(
         self,
         head: Head,
@@ -113,84 +77,15 @@ class Learner(ABC):
         hidden: tuple[int, ...],
         warm: bool,
         random: np.random.Generator,
-    ) -> LearnerState:
-        critic = new_weights([head.input.width, *hidden, 1], random, 0.1)
-        return LearnerState(
-            Trained.start(policy), Trained.start(critic), np.float32(1e-5 if warm else 1e-3)
-        )
-
-    def draw(self, shown: Shown, codes: Ints, random: np.random.Generator) -> Any:
-        """The random numbers and demonstrations for one `update`, in arrays of fixed shapes."""
-        minibatches = shuffles(random, self.rows, self.epochs, self.minibatch)
-        return minibatches, Steps.of(shown, codes, shown.draw(random, self.rows))
-
-    def update(
-        self, state: LearnerState, experience: Experience, goal: Goal, drawn: Any
-    ) -> tuple[LearnerState, dict[str, Array]]:
-        """A pure function, which is compiled."""
-        batch, head, (minibatches, steps) = experience.flat(), goal.head, drawn
-        shown = Demonstrated.of(steps, head, state.policy.weights, goal.persistence)
-        factors = tilts(batch.last, goal.persistence, head.components)
-        policy = head(state.policy.weights, batch.inputs).tilted(factors)
-        logs = policy.log_probability(batch.actions)
-        entropies = goal.entropy(policy, logs)
-
-        def value(weights: Weights, inputs: Array) -> Array:
-            return forward(weights, head.input.features(inputs))[:, 0]
-
-        # The entropy is part of the reward, so that earlier actions get credit for it. Rewards are
-        # centred and scaled to keep values small; the absorbing state has the average entropy.
-        mean, keep = goal.rewards.mean(), goal.discount
-        rewards = goal.rewards - mean + goal.alpha * (entropies - entropies.mean())
-        both = value(state.critic.weights, jnp.concatenate([batch.inputs, batch.next_inputs]))
-        values, next_values = both.reshape(2, -1)
-        next_values = jnp.where(batch.terminated, goal.absorbing - mean, next_values)
-        errors = ((1 - keep) * rewards + keep * next_values - values).reshape(
-            experience.stopped.shape
-        )
-        gains = advantages(errors, experience.stopped, keep * self.trace).ravel()
-        targets, spread = values + gains, gains.std() + 1e-8
-
-        def critic_loss(weights: Weights, rows: Array) -> Array:
-            return ((value(weights, batch.inputs[rows]) - targets[rows]) ** 2).mean()
-
-        def surrogate(weights: Weights, old: Samples) -> tuple[Array, Array]:
-            """Each row's log ratio, and its advantage with the entropy's own change."""
-            policy = head(weights, old.inputs).tilted(old.tilts)
-            logs = policy.log_probability(old.actions)
-            bonus = goal.alpha * (1 - keep) / spread * (goal.entropy(policy, logs) - old.entropies)
-            if goal.anchor or (head.action.choices and head.gate == "sparsemax"):
-                bonus -= demonstration_cost(head, weights, policy, old.shown, goal.anchor)
-            return (logs - old.logs).clip(-30, 5), old.advantages + bonus
-
-        critic, value_loss = state.critic.descend(critic_loss, minibatches, self.critic_rate)
-        samples = Samples(
-            batch.inputs,
-            factors,
-            batch.actions,
-            logs,
-            entropies,
-            (gains - gains.mean()) / spread,
-            shown,
-        )
-        stepped, rate, loss, kl = self._step(
-            state, surrogate, samples, self.kl * goal.pace, minibatches
-        )
-        return LearnerState(stepped, critic, rate), {
-            "policy_loss": loss,
-            "value_loss": value_loss,
-            "kl": kl,
-            "entropy": entropies.mean(),
-            "components": (policy.weights > 0).sum(axis=-1).mean(),
-        }
+    ) -> Any:
+        """Its first state."""
 
     @abstractmethod
-    def _step(
-        self,
-        state: LearnerState,
-        surrogate: Surrogate,
-        samples: Samples,
-        kl: Array,
-        minibatches: Array,
-    ) -> tuple[Trained, Array, Array, Array]:
-        """The new policy and rate, the loss, and the divergence from the old policy."""
+    def draw(self, head: Head, random: np.random.Generator) -> Any:
+        """The random numbers for one `update`, in arrays of fixed shapes."""
+
+    @abstractmethod
+    def update(
+        self, state: Any, experience: Experience, goal: Goal, drawn: Any
+    ) -> tuple[Any, dict[str, Array]]:
+        """The next state, and measures for the history. A pure function, which is compiled."""

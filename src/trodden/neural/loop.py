@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import equinox as eqx
 import jax
@@ -10,23 +10,25 @@ import numpy as np
 
 from trodden._core.arrays import Floats
 from trodden._core.seeds import generator
-from trodden.neural.attribution import persistence
+from trodden.neural.anchoring import Demonstrated
+from trodden.neural.attribution import Steps, persistence
 from trodden.neural.collecting import Collector, NotFinite
 from trodden.neural.descent import blended
 from trodden.neural.distance import Distance
 from trodden.neural.entropies import EntropyEstimate
-from trodden.neural.experience import Experience, Shown
+from trodden.neural.experience import Experience
 from trodden.neural.heads import Head
-from trodden.neural.learners import Goal, Learner, LearnerState
+from trodden.neural.learners import Goal, Learner
 from trodden.neural.networks import Array, Weights
 from trodden.neural.policy import NeuralPolicy
-from trodden.neural.rewards import RewardTerm
+from trodden.neural.rewards import Player, RewardTerm
 from trodden.neural.scoring import episode_codes
+from trodden.neural.shown import Shown
 
 _GROUPS = 4  # of environments, whose spread shows how sure a distance is
 _TRIAL_STEPS = 256  # at least, for each copy
 _WARM_UP = 10  # updates in which a cloned policy waits for the discriminator and the critic
-_LAST_PACE = 0.03
+_REFIT_STEPS = 10_240
 _AVERAGED = 0.2  # the share of the updates so far that the running average spans
 
 
@@ -38,7 +40,6 @@ class Recipe:
     entropy: EntropyEstimate
     terms: tuple[RewardTerm, ...]
     learner: Learner
-    anchor: float
 
 
 @dataclass(frozen=True)
@@ -49,55 +50,69 @@ class Schedule:
     warm: bool
     alpha: float
     discount: float
+    anchor: float
 
-    def at(self, number: int) -> Floats:
-        """Alpha, the discount, the learner's pace, and the newest policy's share of the average."""
-        pace = _LAST_PACE ** (number / self.updates)
+    def at(self, number: int, learner: Learner) -> Floats:
+        """Alpha, discount, anchor, pace, the newest policy's share of the average, and progress."""
+        pace = learner.pace(number / self.updates)
         if self.warm:
             pace *= min(number / _WARM_UP, 1) ** 2
         return np.array(
-            [self.alpha, self.discount, pace, 1 / (1 + _AVERAGED * number)], dtype=np.float32
+            [self.alpha, self.discount, self.anchor, pace, 1 / (1 + _AVERAGED * number), number / self.updates],
+            dtype=np.float32,
         )
 
 
 class State(eqx.Module):
-    learner: LearnerState
+    learner: Any
     terms: tuple[Any, ...]
     average: Weights  # of the policy over recent updates, which evens out the game's swings
     persistence: Array
 
 
+class Batches(NamedTuple):
+    """All that one update takes from the host."""
+
+    endings: Array  # whether each of the latest steps terminated
+    judged: Experience  # flat, for the reward terms to learn from
+    studied: Experience  # for the learner
+    shown: Steps | None
+    bounds: Array
+    drawn: list[Any]  # the learner's random numbers, and then each term's
+
+
 @partial(jax.jit, static_argnums=0)
 def improve(
-    recipe: Recipe,
-    state: State,
-    experience: Experience,
-    drawn: Any,
-    settings: Array,
+    recipe: Recipe, state: State, batches: Batches, settings: Array
 ) -> tuple[State, dict[str, Array]]:
-    alpha, discount, pace, share = settings
-    updates = [
-        term.update(own, recipe.head, experience.flat(), draws)
-        for term, own, draws in zip(recipe.terms, state.terms, drawn[1:], strict=True)
-    ]
-    terms, payments = zip(*updates, strict=True)
-    rewards, absorbing = sum(p.rewards for p in payments), sum(p.absorbing for p in payments)
+    alpha, discount, anchor, pace, share, done = settings
+    head, weights = recipe.head, state.learner.policy.weights
+    player = Player(head, weights, alpha, discount, done, batches.endings)
+    terms, payments, measures = [], [], {}
+    for term, own, drawn in zip(recipe.terms, state.terms, batches.drawn[1:], strict=True):
+        own, measured = term.update(own, player, batches.judged, drawn)
+        terms.append(own)
+        payments.append(term.pay(own, player, batches.studied.flat()))
+        measures |= measured
     goal = Goal(
-        recipe.head,
+        head,
         recipe.entropy,
         alpha,
         discount,
-        rewards,
-        absorbing,
+        sum(payment.rewards for payment in payments),
+        sum(payment.absorbing for payment in payments),
         state.persistence,
         pace,
-        recipe.anchor,
+        batches.bounds,
+        batches.shown and Demonstrated.of(batches.shown, head, weights, state.persistence),
+        anchor,
     )
-    learner, measures = recipe.learner.update(state.learner, experience, goal, drawn[0])
-    for payment in payments:
-        measures |= payment.measures
+    learner, measured = recipe.learner.update(
+        state.learner, batches.studied, goal, batches.drawn[0]
+    )
+    measures |= measured
     average = blended(state.average, learner.policy.weights, share)
-    return State(learner, terms, average, state.persistence), measures
+    return State(learner, tuple(terms), average, state.persistence), measures
 
 
 @dataclass(frozen=True)
@@ -120,50 +135,90 @@ class Loop:
     recipe: Recipe
     schedule: Schedule
     start: NeuralPolicy
-    shown: Shown
+    shown: Shown | None  # None under a reward that is given
     collector: Collector
     random: np.random.Generator
 
     def __post_init__(self) -> None:
-        self._distance = Distance(self.shown)
-        self._codes = episode_codes(self.start, self.shown.pairs)
+        units, self.replay = self.start.action_units, self.recipe.learner.replay()
+        self._bounds = units.standard(np.stack([units.low, units.high]))[
+            :, : self.start.head.action.reals
+        ]
+        self._ahead: Experience | None = None
+        if self.shown is not None:
+            self._distance = Distance(self.shown)
+            self._codes = episode_codes(self.start, self.shown.pairs)
 
-    def begin(self, hidden: tuple[int, ...]) -> Progress:
+    def begin(self, hidden: tuple[int, ...], terms: tuple[Any, ...]) -> Progress:
+        """`terms` has the first state of each reward term."""
         head, weights = self.recipe.head, self.start.weights
         learner = self.recipe.learner.start(head, weights, hidden, self.schedule.warm, self.random)
-        terms = tuple(term.start(head, hidden, self.random) for term in self.recipe.terms)
         return Progress(State(learner, terms, weights, np.float32(self.start.persistence)))
 
     def advanced(self, progress: Progress) -> Progress:
         """After one more update. Raises `NotFinite` rather than return a spoiled state."""
-        learner, random, state = self.recipe.learner, self.random, progress.state
-        number = progress.updates + 1
+        state, number, shown = progress.state, progress.updates + 1, self.shown
         done = number / self.schedule.updates
-        experience = self.collector.collect(
-            state.learner.policy.weights, learner.length, random, float(state.persistence)
-        )
-        drawn = [learner.draw(self.shown, self._codes, random)]
-        drawn += [term.draw(self.shown, learner.rows, done, random) for term in self.recipe.terms]
-        result = improve(self.recipe, state, experience, drawn, self.schedule.at(number))
-        distance = self._distance(experience.pairs(self.recipe.head))  # while that runs
-        state, measures = jax.device_get(result)
-        measures |= {"distance": distance, "steps": number * learner.rows}
+        latest = self._ahead or self._collect(state)
+        result = improve(self.recipe, state, self._batches(latest, done), self.schedule.at(number, self.recipe.learner))
+        # While that runs. A learner with a replay buffer can use the steps of a policy one behind.
+        self._ahead = self._collect(state) if self.replay is not None and done < 1 else None
+        measures = {
+            "steps": number * self.recipe.learner.rows,
+            "terminations": latest.terminated.mean(),
+        }
+        if shown is not None:
+            measures["distance"] = self._distance(shown.lens(self.recipe.head, latest))
+        state, measured = jax.device_get(result)
+        measures = measured | measures
         weights = (("policy", leaf) for leaf in jax.tree.leaves(state.average))
         for name, values in [*measures.items(), *weights]:
             if not np.isfinite(values).all():
                 raise NotFinite(f"the {name.replace('_', ' ')} is no longer a finite number")
-        if number % 10 == 1 and done < 0.5:  # then it is fixed, so that the policy can settle to it
-            fitted = persistence(replace(self.start, weights=state.average), self.shown)
+        # In the second half it is fixed, so that the policy can settle to it.
+        if shown is not None and number % self._refit_every == 1 and done < 0.5:
+            fitted = persistence(replace(self.start, weights=state.average), shown)
             state = replace(state, persistence=np.float32(fitted))
         progress.log.append({name: float(value) for name, value in measures.items()})
         return Progress(state, number, progress.log)
 
+    @property
+    def _refit_every(self) -> int:
+        return max(_REFIT_STEPS // self.recipe.learner.rows, 2)
+
+    def _collect(self, state: State) -> Experience:
+        weights, length = state.learner.policy.weights, self.recipe.learner.length
+        return self.collector.collect(weights, length, self.random, float(state.persistence))
+
+    def _batches(self, latest: Experience, done: float) -> Batches:
+        head, learner, random, shown = (
+            self.recipe.head,
+            self.recipe.learner,
+            self.random,
+            self.shown,
+        )
+        judged, studied, steps = latest.flat(), latest, None
+        if self.replay is not None:
+            self.replay.add(latest)
+            judged, studied = self.replay.rows(random, learner.rows), self.replay.sample(random)
+        revives = head.action.choices and head.gate == "sparsemax"
+        if shown is not None and shown.pairs.acted and (self.schedule.anchor or revives):
+            steps = Steps.of(shown, self._codes, shown.draw(random, learner.rows))
+        drawn = [learner.draw(head, random)]
+        drawn += [
+            shown and term.draw(shown, learner.rows, done, random) for term in self.recipe.terms
+        ]
+        return Batches(latest.terminated, judged, studied, steps, self._bounds, drawn)
+
     def policy(self, progress: Progress) -> NeuralPolicy:
         state = progress.state
-        return replace(self.start, weights=state.average, persistence=float(state.persistence))
+        return replace(
+            self.start, weights=state.average, persistence=float(state.persistence)
+        ).calm()
 
     def distances(self, policy: NeuralPolicy, seed: int) -> Floats:
         """From fresh, whole episodes of a policy: one for each group of copies."""
+        assert self.shown is not None
         random, horizon, length = (
             generator(seed),
             self.collector.horizon,
@@ -171,12 +226,12 @@ class Loop:
         )
         steps = horizon * -(-_TRIAL_STEPS // horizon)
         self.collector.restart(random, staggered=False)
-        batches = [
-            self.collector.collect(policy.weights, length, random, policy.persistence).pairs(
-                policy.head
-            )
+        batches = (
+            self.collector.collect(policy.weights, length, random, policy.persistence)
             for _ in range(-(-steps // length))
+        )
+        features = np.concatenate([self.shown.lens(policy.head, batch) for batch in batches])[
+            :steps
         ]
-        pairs = np.concatenate(batches)[:steps]
-        groups = np.array_split(pairs, min(_GROUPS, pairs.shape[1]), axis=1)
+        groups = np.array_split(features, min(_GROUPS, features.shape[1]), axis=1)
         return np.array([self._distance(group) for group in groups])

@@ -2,41 +2,42 @@
 
 import time
 from collections.abc import Callable
-from contextlib import closing, nullcontext
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
 from trodden._core.errors import InputError, check_choice, check_number, check_whole
 from trodden._core.files import PathLike
+from trodden.data.demonstrations import Demonstrations
+from trodden.neural.off_policy import OffPolicy
+from trodden.neural.ppo import PPO
 from trodden._core.parallel import serial_blas
 from trodden._core.seeds import generator
-from trodden.data.demonstrations import Demonstrations
 from trodden.data.making import env_name, opened
-from trodden.envs.columns import named_as, space_shown_by
-from trodden.envs.endings import ENDS, ending_rates, horizon, terminations
+from trodden.envs.endings import ENDS, Endings, ending_rates, horizon, terminations
 from trodden.envs.pairs import Pairs
-from trodden.envs.plausibility import check_plausible, outside_bounds
-from trodden.envs.rollouts import spaces_of
-from trodden.model.registry import as_part, register
+from trodden.model.registry import as_part, name_of, register
+from trodden.neural.airl import ShapedDiscriminator
 from trodden.neural.checkpoints import earlier_work, fingerprint
 from trodden.neural.cloning import MOST_UPDATES, clone, confined
-from trodden.neural.collecting import collector
-from trodden.neural.compiling import use_cache
+from trodden.neural.discriminator import Discriminator
 from trodden.neural.entropies import EntropyEstimate
-from trodden.neural.experience import Shown
 from trodden.neural.fit import NeuralFit, usage
 from trodden.neural.gates import GATES
 from trodden.neural.heads import Head
 from trodden.neural.learners import Learner
 from trodden.neural.loop import Loop, Recipe, Schedule
-from trodden.neural.policy import NeuralPolicy
-from trodden.neural.rewards import CodeBonus, Discriminator, RewardTerm
+from trodden.neural.preparing import prepared
+from trodden.neural.rewards import CodeBonus, RewardTerm
+from trodden.neural.shown import Shown
 from trodden.neural.training import Training, Update
-from trodden.neural.units import Units, layout_of
+from trodden.neural.units import Layout
+from trodden.neural.workers import collector
 
 _MOST_COMPONENTS = 64
+_LONG = 500  # steps; over such an episode, a policy gradient is mostly noise
 _WARM_START_UPDATES = 10_000
 
 
@@ -47,7 +48,7 @@ class NeuralMethod:
     Attributes:
         components: Gaussians in the mixture over continuous actions.
         gate: "softmax" or "sparsemax": over the components, and over discrete actions.
-        hidden: The width of each hidden layer, in every network.
+        hidden: The width of each hidden layer, in the policy and the reward. Default: by the learner.
         floor: The least standard deviation of an action, as a share of the demonstrations'.
         persistent: Keep to a component from step to step as much as the demonstrator does.
         thin: Use only every so many decisions of each episode.
@@ -55,10 +56,11 @@ class NeuralMethod:
     """
 
     title: ClassVar[str]
+    takes_states_only: ClassVar[bool] = False
 
     components: int = 4
     gate: str = "sparsemax"
-    hidden: tuple[int, ...] = (64, 64)
+    hidden: tuple[int, ...] | None = None
     floor: float = 0.1
     persistent: bool = True
     thin: int = 1
@@ -69,54 +71,22 @@ class NeuralMethod:
         check_choice("gate", self.gate, GATES)
         check_number("floor", self.floor, 1e-4, 0.5)
         check_whole("thin", self.thin, 1)
-        widths = tuple(
-            check_whole("each width in hidden", w, 1, 4096) for w in np.ravel(self.hidden).tolist()
-        )
-        object.__setattr__(self, "hidden", widths)
+        if self.hidden is not None:
+            widths = np.ravel(self.hidden).tolist()
+            checked = tuple(check_whole("each width in hidden", w, 1, 4096) for w in widths)
+            object.__setattr__(self, "hidden", checked)
 
-    def _prepare(
-        self, demonstrations: Any, env: Any, codes: int, random: np.random.Generator
-    ) -> tuple[Pairs, NeuralPolicy]:
-        """The decisions, checked against any environment, and an untrained policy."""
-        use_cache()
-        demos = Demonstrations.read(demonstrations, cluster=self.cluster)
-        if self.thin > 1:
-            decisions = np.minimum(demos.true_lengths, demos.lengths)
-            demos = demos.thinned(self.thin, random.integers(decisions.clip(1, self.thin)))
-        if env is None:
-            seen = space_shown_by("observation", demos.states)
-            done = space_shown_by("action", demos.actions)
-        else:
-            seen, done = spaces_of(env)
-        seen, done = named_as(seen, demos.states), named_as(done, demos.actions)
-        pairs = Pairs.of(demos, seen, done, "the model" if env is None else env_name(env))
-        check_plausible(pairs, seen, done)
-        action = layout_of(done)
-        head = Head(
-            layout_of(seen),
-            action,
-            self.components if action.reals else 1,
-            self.gate,
-            codes,
-            self.floor,
-            self.persistent,
-        )
-        units = (
-            Units.of(seen, pairs.observations),
-            Units.of(done, pairs.actions.clip(done.low, done.high)),
-        )
-        return pairs, NeuralPolicy(head, head.new_weights(self.hidden, random), seen, done, *units)
+    @property
+    def widths(self) -> tuple[int, ...]:
+        return Learner.hidden if self.hidden is None else self.hidden
 
+    def settled(self, demos: Demonstrations[Any], action: Layout) -> Self:
+        """With a value for each setting that was left to the data."""
+        return self
 
-def _facts(pairs: Pairs, policy: NeuralPolicy, errors: dict[str, float]) -> dict[str, Any]:
-    found = {name: errors.get(name, np.nan) for name in ("action_error", "repeat_error")}
-    counts = {
-        "decisions": len(pairs),
-        "episodes": int(pairs.opens.sum()),
-        "longest_episode": int(pairs.demos.true_lengths.max()),
-        "clipped": float(outside_bounds(pairs.actions, policy.action_space).mean()),
-    }
-    return counts | {name: None if np.isnan(error) else error for name, error in found.items()}
+    def head(self, observation: Layout, action: Layout) -> Head:
+        components = self.components if action.reals else 1
+        return Head(observation, action, components, self.gate, 1, self.floor, self.persistent)
 
 
 @register("method", "bc")
@@ -142,15 +112,16 @@ class BC(NeuralMethod):
         check_whole("steps", self.steps, 1)
         check_whole("members", self.members, 1, 16)
 
-    def fit(self, demonstrations: Any, env: Any = None, *, seed: int = 0) -> NeuralFit:
+    def fit(
+        self, demonstrations: Any, env: Any = None, *, unlabeled: Any = None, seed: int = 0
+    ) -> NeuralFit:
         """Learn a policy. An environment, if one is given, supplies only its spaces."""
         began, random = time.perf_counter(), generator(seed)
-        with nullcontext() if env is None else opened(env) as made:
-            pairs, start = self._prepare(demonstrations, made, 1, random)
-        start = confined(start, pairs)
-        shown = Shown.of(pairs, start)
-        with serial_blas():
-            cloned = clone(shown, start, self.steps, random, self.members)
+        with nullcontext() if env is None else opened(env) as made, serial_blas():
+            material = prepared(self, demonstrations, unlabeled, made, random)
+            start = confined(material.start, material.shown.pairs)
+            shown = Shown.of(material.shown.pairs, start)
+            cloned = clone(shown, start, material.held, self.steps, random, self.members)
         return NeuralFit(
             method=self,
             policy=cloned.policy,
@@ -162,7 +133,8 @@ class BC(NeuralMethod):
             steps=cloned.updates,
             env=None if made is None else env_name(made),
             env_is_plain=isinstance(env, str),
-            facts=_facts(pairs, start, cloned.errors) | usage(cloned.policy, shown),
+            facts=material.facts(cloned.errors) | usage(cloned.policy, shown),
+            borrowing=material.borrowing,
         )
 
 
@@ -174,10 +146,11 @@ class Adversarial(NeuralMethod):
     Attributes:
         entropy: "tsallis", "tsallis-sampled", "shannon-sampled" or an `EntropyEstimate`.
         alpha: The weight of the entropy.
-        learner: "ppo", "trpo" or a `Learner`.
+        learner: "ppo", "trpo", "off-policy" or a `Learner`. "auto" takes whichever is sooner:
+            off-policy for real-valued actions in episodes of 500 steps or more, and otherwise PPO.
         discriminator: The main term of the reward.
         discount: Of the learner's rewards. Default: from 0.9 to 0.99, by the episodes' length.
-        steps: In the environment, rounded down to whole batches.
+        steps: In the environment, rounded down to whole batches. Default: by the learner.
         cold: Start from an untrained policy, not from behaviour cloning.
         anchor: After a warm start, the weight that cloning keeps beside the advantages.
         ends: "terminated" or "cut", for every episode that stops before the time limit. Default:
@@ -185,13 +158,14 @@ class Adversarial(NeuralMethod):
     """
 
     title = "Adversarial imitation"
+    takes_states_only = True
 
     entropy: EntropyEstimate | str = "tsallis"
     alpha: float = 0.1
-    learner: Learner | str = "ppo"
+    learner: Learner | str = "auto"
     discriminator: RewardTerm = field(default_factory=Discriminator)
     discount: float | None = None
-    steps: int = 300_000
+    steps: int | None = None
     cold: bool = False
     anchor: float = 0.4
     ends: str | None = None
@@ -201,20 +175,30 @@ class Adversarial(NeuralMethod):
         object.__setattr__(
             self, "entropy", as_part("entropy estimate", self.entropy, EntropyEstimate)
         )
-        object.__setattr__(self, "learner", as_part("learner", self.learner, Learner))
+        if self.learner != "auto":
+            object.__setattr__(self, "learner", as_part("learner", self.learner, Learner))
         object.__setattr__(
             self, "discriminator", as_part("reward term", self.discriminator, RewardTerm)
         )
         object.__setattr__(self, "alpha", check_number("alpha", self.alpha, 0))
         if self.discount is not None:
             check_number("discount", self.discount, 0, 0.9999)
-        check_whole("steps", self.steps, 1)
+        if self.steps is not None:
+            check_whole("steps", self.steps, 1)
         check_number("anchor", self.anchor, 0)
         if self.ends is not None:
             check_choice("ends", self.ends, ENDS)
 
-    def code_count(self) -> int:
-        return 1
+    def head(self, observation: Layout, action: Layout) -> Head:
+        assert isinstance(self.learner, Learner)
+        return replace(super().head(observation, action), jitter=self.learner.exploration)
+
+    def settled(self, demos: Demonstrations[Any], action: Layout) -> Self:
+        learner = self.learner
+        if not isinstance(learner, Learner):
+            learner = OffPolicy() if action.reals and demos.true_lengths.max() >= _LONG else PPO()
+        hidden = learner.hidden if self.hidden is None else self.hidden
+        return replace(self, learner=learner, hidden=hidden, steps=self.steps or learner.steps)
 
     def reward_terms(self) -> tuple[RewardTerm, ...]:
         return (self.discriminator,)
@@ -224,7 +208,9 @@ class Adversarial(NeuralMethod):
         demonstrations: Any,
         env: Any = None,
         *,
+        unlabeled: Any = None,
         seed: int = 0,
+        workers: int | None = None,
         checkpoint: PathLike | None = None,
         resume: bool | PathLike = False,
         callback: Callable[[Update], object] | None = None,
@@ -234,7 +220,10 @@ class Adversarial(NeuralMethod):
         Args:
             demonstrations: Anything that `Demonstrations.read` takes.
             env: A Gymnasium id, a function that makes an environment, or one to copy.
+            unlabeled: More episodes, of unknown quality.
             seed: The same seed gives the same fit, on one machine.
+            workers: Processes that run the environment. Default: one for each core, if that is
+                worth their start. The result does not depend on it.
             checkpoint: A model file to keep up to date, with all that resuming needs.
             resume: Go on from the checkpoint, or from the file at this path, if it exists.
             callback: Called with an `Update` after each one.
@@ -243,32 +232,37 @@ class Adversarial(NeuralMethod):
             raise InputError(f"{self.title} needs an environment (--env); only bc does without")
         began, random = time.perf_counter(), generator(seed)
         with opened(env) as made, serial_blas():
-            pairs, start = self._prepare(demonstrations, made, self.code_count(), random)
-            prints = fingerprint(self, seed, pairs, made) if checkpoint or resume else {}
+            material = prepared(self, demonstrations, unlabeled, made, random)
+            method = material.method
+            prints = fingerprint(method, seed, material.shown, made) if checkpoint or resume else {}
             earlier = earlier_work(checkpoint, resume, prints)
             if earlier and earlier.training is None:
                 return earlier.fit
-            ended = terminations(pairs, made, self.ends, random)
-            shown, recipe = (
-                Shown.of(pairs, start, ending_rates(pairs, ended)),
-                self._recipe(start.head),
+            ended = [terminations(source, made, self.ends, random) for source in material.sources]
+            pairs, every, start = material.shown.pairs, np.concatenate(ended), material.start
+            shown = replace(
+                material.shown, endings=Endings(every, ending_rates(pairs, every, made, random))
             )
-            limit = horizon(pairs, made, ended, random)
-            with closing(collector(env, made, start, recipe.learner.copies, limit)) as copies:
+            recipe, limit = method.recipe(start.head), horizon(pairs, made, every, random)
+            schedule = method.schedule(pairs.acted, _discount(pairs) if self.discount is None else self.discount)
+            with collector(
+                env, made, start, recipe.learner.copies, limit, method.steps, workers
+            ) as copies:
                 errors: dict[str, float] = {}
                 if earlier:
                     start = earlier.start
-                elif not self.cold:
-                    cloned = clone(shown, start, _WARM_START_UPDATES, random)
+                elif schedule.warm:
+                    cloned = clone(shown, start, material.held, _WARM_START_UPDATES, random)
                     start, errors = cloned.policy, cloned.errors
-                loop = Loop(recipe, self._schedule(pairs, recipe), start, shown, copies, random)
-                progress = loop.begin(self.hidden)
+                loop = Loop(recipe, schedule, start, shown, copies, random)
+                terms = tuple(term.start(shown, method.widths, random) for term in recipe.terms)
+                progress = loop.begin(method.widths, terms)
                 if earlier:
-                    outline, progress = earlier.fit, earlier.progress(progress, random)
+                    outline, progress = earlier.fit, earlier.progress(progress, loop)
                 else:
-                    facts = _facts(pairs, start, errors) | {"terminated": int(ended.sum())}
+                    facts = {"terminated": int(ended[0].sum()), "learner": name_of(recipe.learner)}
                     outline = NeuralFit(
-                        method=self,
+                        method=method,
                         policy=start,
                         converged=False,
                         message="",
@@ -277,24 +271,27 @@ class Adversarial(NeuralMethod):
                         steps=0,
                         env=env_name(made),
                         env_is_plain=isinstance(env, str),
-                        facts=facts,
+                        facts=material.facts(errors) | facts,
                         fingerprint=prints,
+                        borrowing=material.borrowing,
                     )
                 return Training(loop, outline, began, checkpoint, callback).run(progress)
 
-    def _recipe(self, head: Head) -> Recipe:
+    def recipe(self, head: Head) -> Recipe:
         assert isinstance(self.entropy, EntropyEstimate)
         assert isinstance(self.learner, Learner)
         return Recipe(
-            head, self.entropy, self.reward_terms(), self.learner, 0.0 if self.cold else self.anchor
+            head, self.entropy, self.reward_terms(), self.learner
         )
 
-    def _schedule(self, pairs: Pairs, recipe: Recipe) -> Schedule:
-        lookahead = float(np.clip(pairs.demos.true_lengths.mean() / 5, 10, 100))
-        discount = 1 - 1 / lookahead if self.discount is None else self.discount
-        return Schedule(
-            max(self.steps // recipe.learner.rows, 1), not self.cold, self.alpha, discount
-        )
+    def schedule(self, has_actions: bool, discount: float) -> Schedule:
+        assert isinstance(self.learner, Learner)
+        updates, warm = max((self.steps or 0) // self.learner.rows, 1), has_actions and not self.cold
+        return Schedule(updates, warm, self.alpha, discount, self.anchor * warm)
+
+
+def _discount(pairs: Pairs) -> float:
+    return 1 - 1 / float(np.clip(pairs.demos.true_lengths.mean() / 5, 10, 100))
 
 
 @register("method", "gail")
@@ -340,8 +337,8 @@ class InfoGAIL(GAIL):
         super().__post_init__()
         check_whole("codes", self.codes, 1, _MOST_COMPONENTS)
 
-    def code_count(self) -> int:
-        return self.codes
+    def head(self, observation: Layout, action: Layout) -> Head:
+        return replace(super().head(observation, action), codes=self.codes)
 
     def reward_terms(self) -> tuple[RewardTerm, ...]:
         return self.discriminator, self.bonus
@@ -353,3 +350,17 @@ class MCTEIL(Adversarial):
     """A mixture with a sparsemax gate, and Tsallis entropy in closed form."""
 
     title = "MCTEIL"
+
+
+@register("method", "airl")
+@dataclass(frozen=True, kw_only=True)
+class AIRL(Adversarial):
+    """Learns a reward of the state alone, which can be reused in a changed world."""
+
+    title = "AIRL"
+
+    components: int = 1
+    gate: str = "softmax"
+    entropy: EntropyEstimate | str = "shannon-sampled"
+    alpha: float = 1.0
+    discriminator: RewardTerm = field(default_factory=ShapedDiscriminator)

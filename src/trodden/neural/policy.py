@@ -1,6 +1,6 @@
 """A trained policy, acting in the user's own units. It runs on NumPy: no dispatch, no compiling."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,7 @@ from trodden._core.seeds import generator
 from trodden.data.labels import Column, Label
 from trodden.data.writing import Columns
 from trodden.envs.spaces import Space
+from trodden.neural.encoder import Encoder
 from trodden.neural.heads import Head, Mixture, Noise, one_hot, pick
 from trodden.neural.networks import Array, Weights, library
 from trodden.neural.units import Units, layout_of
@@ -52,15 +53,23 @@ class NeuralPolicy:
     action_units: Units
     persistence: float = 0.0  # how much the demonstrator keeps to one component
     levels: dict[int, Floats] = field(default_factory=dict)  # an entry's only values, if it has few
+    encoder: Encoder | None = None  # of any images; the observation's units apply to its results
 
     def __repr__(self) -> str:
         return f"<NeuralPolicy: {self.observation_space}, {self.action_space}>"
 
+    def calm(self) -> "NeuralPolicy":
+        """Without the noise that training adds."""
+        return replace(self, head=replace(self.head, jitter=0.0))
+
+    def standard(self, observations: Floats) -> Floats:
+        """From flat observations."""
+        encoded = observations if self.encoder is None else self.encoder(observations)
+        return self.observation_units.standard(encoded)
+
     def mixture(self, observations: Floats, codes: Ints) -> Mixture:
         """The distribution of standard actions, for flat observations."""
-        return self.head(
-            self.weights, with_codes(self.observation_units.standard(observations), codes)
-        )
+        return self.head(self.weights, with_codes(self.standard(observations), codes))
 
     def users_actions(self, standard: Floats) -> Floats:
         """Flat actions in the user's units."""
@@ -137,7 +146,7 @@ class NeuralPolicy:
     def content(self) -> dict[str, Any]:
         shape = {
             name: getattr(self.head, name)
-            for name in ("components", "gate", "codes", "floor", "persistent")
+            for name in ("components", "gate", "codes", "floor", "persistent", "jitter")
         }
         return {
             "head": shape,
@@ -146,14 +155,16 @@ class NeuralPolicy:
             "units": [self.observation_units._asdict(), self.action_units._asdict()],
             "persistence": self.persistence,
             "levels": list(self.levels.items()),
+            "encoder": self.encoder and self.encoder.content(),
         }
 
     @classmethod
     def restore(cls, content: dict[str, Any]) -> "NeuralPolicy":
         seen, done = map(Space.restore, content["spaces"])
         observation_units, action_units = (Units(**units) for units in content["units"])
+        encoder = (parts := content.get("encoder")) and Encoder(seen, **parts)
         policy = cls(
-            Head(layout_of(seen), layout_of(done), **content["head"]),
+            Head(layout_of(encoder.space if encoder else seen), layout_of(done), **content["head"]),
             [(matrix, bias) for matrix, bias in content["weights"]],
             seen,
             done,
@@ -161,8 +172,9 @@ class NeuralPolicy:
             action_units,
             content["persistence"],
             dict(content["levels"]),
+            encoder,
         )
-        policy.modes(seen.build(observation_units.centre))  # fails if the parts do not fit together
+        policy.modes(seen.example())  # fails if the parts do not fit together
         return policy
 
 

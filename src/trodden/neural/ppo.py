@@ -7,13 +7,13 @@ import jax.numpy as jnp
 from trodden._core.errors import check_number
 from trodden.model.registry import register
 from trodden.neural.descent import Trained, rows_of
-from trodden.neural.learners import Learner, LearnerState, Samples, Surrogate, divergence
 from trodden.neural.networks import Array, Weights
+from trodden.neural.on_policy import LearnerState, OnPolicy, Samples, Surrogate, divergence
 
 
 @register("learner", "ppo")
 @dataclass(frozen=True, kw_only=True)
-class PPO(Learner):
+class PPO(OnPolicy):
     """Clipped policy gradients, with a rate that adapts so that updates move about `kl`."""
 
     clip: float = 0.2

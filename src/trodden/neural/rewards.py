@@ -1,36 +1,60 @@
-"""The terms of the learner's reward. Each learns from the latest batch, and then pays it."""
+"""The terms of the learner's reward. Each learns from a batch of steps, and pays any."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import jax
-import jax.numpy as jnp
+import equinox as eqx
 import numpy as np
 
-from trodden._core.errors import check_number, check_whole
+from trodden._core.errors import check_number
 from trodden.model.registry import register
-from trodden.neural.descent import Trained, shuffles
-from trodden.neural.experience import Experience, Shown
+from trodden.neural.descent import Trained, rows_of, shuffles
+from trodden.neural.experience import ACTIONS, Experience, Lens
 from trodden.neural.gates import Softmax
 from trodden.neural.heads import Head, one_hot
-from trodden.neural.networks import Array, Weights, forward, new_weights
+from trodden.neural.networks import Array, Weights, forward, library, new_weights
+from trodden.neural.shown import Shown
 
-_MINIBATCH = 256
-_EVEN = float(np.log(2))  # the reward of a pair that could be either side's
-_SHARP_BY = 0.7  # the share of the training after which the penalty is at its last weight
-_ENDING_GAIN, _ENDING_BOUNDS = 0.2, (-3.0, _EVEN / 2)
+MINIBATCH = 256
+EVEN = float(np.log(2))  # what `-log(1 - D)` pays for a step that could be either side's
 
 
 class Payment(NamedTuple):
     rewards: Array  # for each row of the flat experience
     absorbing: Array  # for each step after a termination in that row
-    measures: dict[str, Array]
+
+
+class Player(NamedTuple):
+    """The side that a term judges."""
+
+    head: Head
+    weights: Weights
+    alpha: Array
+    discount: Array
+    done: Array  # the share of its training
+    endings: Array  # whether each of its latest steps terminated
+
+
+class RewardNetwork(eqx.Module):
+    """A learned reward, in NumPy or JAX. After an end it pays `offset + echo * min(last, EVEN)`."""
+
+    weights: Weights
+    lens: Lens
+    is_logit: bool = eqx.field(static=True)  # of a classifier D, so that it pays `-log(1 - D)`
+    offset: Array = 0.0
+    echo: Array = 0.0
+
+    def __call__(self, head: Head, steps: Experience) -> Payment:
+        outputs = forward(self.weights, self.lens(head, steps))[..., 0]
+        xp = library(outputs)
+        rewards = xp.logaddexp(outputs, 0) if self.is_logit else outputs
+        return Payment(rewards, self.offset + self.echo * xp.minimum(rewards, EVEN))
 
 
 class RewardTerm(ABC):
     @abstractmethod
-    def start(self, head: Head, hidden: tuple[int, ...], random: np.random.Generator) -> Any:
+    def start(self, shown: Shown, hidden: tuple[int, ...], random: np.random.Generator) -> Any:
         """Its first state, as a tree of arrays."""
 
     @abstractmethod
@@ -41,72 +65,18 @@ class RewardTerm(ABC):
         """
 
     @abstractmethod
-    def update(self, state: Any, head: Head, batch: Experience, drawn: Any) -> tuple[Any, Payment]:
-        """A pure function, which is compiled. The batch is flat."""
+    def update(
+        self, state: Any, player: Player, batch: Experience, drawn: Any
+    ) -> tuple[Any, dict[str, Array]]:
+        """The next state, and measures for the history, from a flat batch. It is compiled."""
 
+    @abstractmethod
+    def pay(self, state: Any, player: Player, batch: Experience) -> Payment:
+        """For a flat batch, which may hold much earlier steps. It is compiled too."""
 
-@register("reward term", "discriminator")
-@dataclass(frozen=True, kw_only=True)
-class Discriminator(RewardTerm):
-    """A classifier of pairs, whose logit is high for the demonstrator's. It pays `-log(1 - D)`.
-
-    That is always positive, and alone would pay for never finishing. So a termination leads to an
-    absorbing state. That goes on paying what the last pair did, up to an even chance's reward, so
-    that a crash is not a success; plus an offset that moves until the learner ends as often as the
-    demonstrator.
-
-    Attributes:
-        penalty: The first and last weight of the logit's squared gradient, between the two sides'
-            pairs. A smooth reward draws the learner to every mode; a sharp one makes it exact.
-        rate: Adam's.
-        epochs: Passes over each batch.
-    """
-
-    penalty: tuple[float, float] = (0.02, 0.002)
-    rate: float = 5e-3
-    epochs: int = 4
-
-    def __post_init__(self) -> None:
-        weights = [
-            check_number("penalty", weight, 1e-9) for weight in np.ravel(self.penalty).tolist()
-        ]
-        object.__setattr__(self, "penalty", (weights[0], weights[-1]))
-        check_number("rate", self.rate, 0)
-        check_whole("epochs", self.epochs, 1)
-
-    def start(self, head: Head, hidden: tuple[int, ...], random: np.random.Generator) -> Any:
-        weights = new_weights([head.observation.width + head.action.width, *hidden, 1], random, 0.1)
-        return Trained.start(weights), np.float32(0)
-
-    def draw(self, shown: Shown, rows: int, progress: float, random: np.random.Generator) -> Any:
-        own = shuffles(random, rows, self.epochs, _MINIBATCH)
-        between = random.random((len(own), -(-own.shape[1] // 4), 1), dtype=np.float32)
-        first, last = self.penalty
-        penalty = first * (last / first) ** min(progress / _SHARP_BY, 1)
-        minibatches = own, shown.features(shown.draw(random, *own.shape)), between
-        return minibatches, np.float32(penalty), np.array(shown.ending_rates, dtype=np.float32)
-
-    def update(self, state: Any, head: Head, batch: Experience, drawn: Any) -> tuple[Any, Payment]:
-        (classifier, absorbing), (minibatches, penalty, (least, most)) = state, drawn
-        pairs, signs = batch.pairs(head), np.array([[1], [-1]], dtype=np.float32)
-
-        def loss(weights: Weights, minibatch: Any) -> Array:
-            rows, shown, between = minibatch
-            logits = forward(weights, jnp.concatenate([pairs[rows], shown])).reshape(2, -1)
-            own, shown = pairs[rows[: len(between)]], shown[: len(between)]
-            slopes = jax.grad(lambda x: forward(weights, x).sum())(own + between * (shown - own))
-            errors = jax.nn.softplus(signs * logits).mean(axis=1).sum()
-            return errors + penalty * (slopes**2).sum(axis=1).mean()
-
-        classifier, mean_loss = classifier.descend(loss, minibatches, self.rate)
-        rewards = jax.nn.softplus(forward(classifier.weights, pairs)[:, 0])
-        rate = batch.terminated.mean()
-        shortfall = (rate.clip(least, most) - rate) / jnp.maximum(least, 1 / len(pairs))
-        absorbing = (absorbing + _ENDING_GAIN * jnp.maximum(shortfall, -3)).clip(*_ENDING_BOUNDS)
-        measures = {"discriminator_loss": mean_loss, "absorbing_offset": absorbing}
-        return (classifier, absorbing), Payment(
-            rewards, jnp.minimum(rewards, _EVEN) + absorbing, measures
-        )
+    def network(self, state: Any) -> RewardNetwork | None:
+        """What a fit keeps as its reward, if this is its main term."""
+        return None
 
 
 @register("reward term", "code bonus")
@@ -121,21 +91,27 @@ class CodeBonus(RewardTerm):
         check_number("weight", self.weight, 0)
         check_number("rate", self.rate, 0)
 
-    def start(self, head: Head, hidden: tuple[int, ...], random: np.random.Generator) -> Trained:
-        sizes = [head.observation.width + head.action.width, *hidden, head.codes]
-        return Trained.start(new_weights(sizes, random, 0.1))
+    def start(self, shown: Shown, hidden: tuple[int, ...], random: np.random.Generator) -> Trained:
+        head = shown.policy.head
+        return Trained.start(new_weights([ACTIONS.width(head), *hidden, head.codes], random, 0.1))
 
     def draw(self, shown: Shown, rows: int, progress: float, random: np.random.Generator) -> Any:
-        return shuffles(random, rows, 1, _MINIBATCH)
+        return shuffles(random, rows, 1, MINIBATCH)
 
     def update(
-        self, state: Trained, head: Head, batch: Experience, drawn: Any
-    ) -> tuple[Trained, Payment]:
-        pairs, codes = batch.pairs(head), one_hot(batch.inputs[:, -1], head.codes)
+        self, state: Trained, player: Player, batch: Experience, drawn: Any
+    ) -> tuple[Trained, dict[str, Array]]:
+        def loss(weights: Weights, rows: Array) -> Array:
+            return _surprise(weights, player.head, rows_of(batch, rows)).mean()
 
-        def surprise(weights: Weights, rows: Any) -> Array:
-            return Softmax().loss(forward(weights, pairs[rows]), codes[rows])
+        state, mean_loss = state.descend(loss, drawn, self.rate)
+        return state, {"code_loss": mean_loss}
 
-        state, loss = state.descend(lambda *given: surprise(*given).mean(), drawn, self.rate)
-        rewards = -self.weight * surprise(state.weights, slice(None))
-        return state, Payment(rewards, rewards.mean(), {"code_loss": loss})  # so ending is no gain
+    def pay(self, state: Trained, player: Player, batch: Experience) -> Payment:
+        rewards = -self.weight * _surprise(state.weights, player.head, batch)
+        return Payment(rewards, rewards.mean())  # so ending is no gain
+
+
+def _surprise(weights: Weights, head: Head, batch: Experience) -> Array:
+    codes = one_hot(batch.inputs[:, -1], head.codes)
+    return Softmax().loss(forward(weights, ACTIONS(head, batch)), codes)

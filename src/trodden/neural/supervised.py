@@ -14,11 +14,11 @@ from trodden.neural.anchoring import lingering_cost
 from trodden.neural.attribution import Steps, joint_logs, shares
 from trodden.neural.descent import Trained, blended, rows_of
 from trodden.neural.ensembles import merged
-from trodden.neural.experience import Shown
 from trodden.neural.gates import GATES, log_sum_exp
 from trodden.neural.heads import Head, one_hot
 from trodden.neural.networks import Array, Weights
 from trodden.neural.policy import NeuralPolicy
+from trodden.neural.shown import Shown
 
 ROUND, _MINIBATCH, _RATE = 50, 128, 3e-3
 _HASTE = 10.0  # the log of the persistence is one number, so it can move this much faster

@@ -12,6 +12,7 @@ from trodden._core.progress import task
 from trodden.neural import checkpoints
 from trodden.neural.collecting import NotFinite
 from trodden.neural.fit import NeuralFit, usage
+from trodden.neural.learned_reward import LearnedReward
 from trodden.neural.loop import Loop, Progress
 from trodden.neural.policy import NeuralPolicy
 
@@ -71,18 +72,21 @@ class Training:
     def _report(self, progress: Progress, advance: Callable[[str], None]) -> None:
         latest = dict(progress.log[-1])
         steps = int(latest["steps"])
-        advance(f"{steps:,} steps, distance {latest['distance']:.2f}")
+        advance(
+            f"{steps:,} steps"
+            + (f", distance {latest['distance']:.2f}" if "distance" in latest else "")
+        )
         if self.callback:
             self.callback(Update(steps, latest, lambda: self.loop.policy(progress)))
 
     def _save(self, progress: Progress) -> None:
         if self.checkpoint is not None:
-            checkpoints.write_checkpoint(
-                self.checkpoint, self._fit(progress), progress, self.loop.start, self.loop.random
-            )
+            checkpoints.write_checkpoint(self.checkpoint, self._fit(progress), progress, self.loop)
 
     def _fit(self, progress: Progress) -> NeuralFit:
-        steps, policy = progress.updates * self.loop.recipe.learner.rows, self.loop.policy(progress)
+        loop = self.loop
+        steps, policy = progress.updates * loop.recipe.learner.rows, loop.policy(progress)
+        network = loop.recipe.terms[0].network(progress.state.terms[0])
         return replace(
             self.outline,
             policy=policy,
@@ -90,7 +94,8 @@ class Training:
             message=f"unfinished, at {steps:,} steps",
             seconds=self._seconds(),
             history=progress.history,
-            facts={**self.outline.facts, **usage(policy, self.loop.shown)},
+            facts={**self.outline.facts, **(usage(policy, loop.shown) if loop.shown else {})},
+            learned_reward=network and LearnedReward(network, loop.schedule.discount, policy),
         )
 
     def _seconds(self) -> float:
@@ -99,6 +104,8 @@ class Training:
     def _judged(self, fit: NeuralFit) -> NeuralFit:
         """Measures the policy, and keeps the warm start instead if that was clearly closer."""
         loop, seed = self.loop, int(self.loop.random.integers(2**31))
+        if loop.shown is None:
+            return replace(fit, converged=True, message=f"retrained for {fit.steps:,} steps")
         with task("Measuring"):
             trained = loop.distances(fit.policy, seed)
             cloned = loop.distances(loop.start, seed) if loop.schedule.warm else None
@@ -111,7 +118,7 @@ class Training:
                 message += ", but ended further from the demonstrations than its warm start"
                 error = excess.std() / np.sqrt(max(len(excess) - 1, 1))
                 if excess.mean() > max(_STANDARD_ERRORS * error, _SHARE * cloned.mean()):
-                    policy, message = loop.start, f"{message}, which is kept instead"
+                    policy, message = loop.start.calm(), f"{message}, which is kept instead"
                     facts |= {"kept_warm_start": True, **usage(policy, loop.shown)}
                 else:
                     message += ", though not clearly"

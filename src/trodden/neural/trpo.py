@@ -9,13 +9,13 @@ import optax
 from trodden._core.errors import check_number, check_whole
 from trodden.model.registry import register
 from trodden.neural.descent import Trained, moved
-from trodden.neural.learners import Learner, LearnerState, Samples, Surrogate, divergence
 from trodden.neural.networks import Array, Weights
+from trodden.neural.on_policy import LearnerState, OnPolicy, Samples, Surrogate, divergence
 
 
 @register("learner", "trpo")
 @dataclass(frozen=True, kw_only=True)
-class TRPO(Learner):
+class TRPO(OnPolicy):
     """A natural gradient step, shortened until it gains and moves no more than `kl`.
 
     Attributes:

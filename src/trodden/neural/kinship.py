@@ -1,0 +1,80 @@
+"""Which unlabeled episodes came from a demonstrator like the labelled ones'.
+
+A group is grown from the labelled episodes. Every episode is then scored, by the group's other
+members, on how well its actions are predicted and how near its states lie. One demonstrator's
+episodes score alike; a noisier or different one's do not.
+"""
+
+import numpy as np
+
+from trodden._core.arrays import Bools, Floats, Ints
+from trodden._core.seeds import generator
+from trodden.neural.shown import Shown
+
+_ROWS = 50  # of each episode
+_BASES, _FREQUENCY, _RIDGE = 128, 0.7, 0.03  # of the regression, on random Fourier features
+_FIRST_JOINERS = (1, 2, 4, 8)
+_ROUNDS, _MOST_MEMBERS, _MOST_LABELLED = 4, 60, 20
+_TOLERANCES = np.array([0.2, 0.35])  # in the logs of the two scores
+_LENGTH_FACTOR = 2.0
+_CHUNK = 4096
+
+
+class _Scorer:
+    def __init__(self, shown: Shown) -> None:
+        random, pairs = generator(0), shown.pairs
+        sizes = np.bincount(pairs.episodes)
+        spread = np.flatnonzero(pairs.opens)[:, None] + np.linspace(0, sizes - 1, _ROWS, axis=1)
+        rows = np.unique(spread.astype(int))
+        width, self._episodes = shown.policy.head.observation.width, pairs.episodes[rows]
+        states, self._actions = np.hsplit(shown.features(rows).astype(float), [width])
+        self._states = states / np.sqrt(width)
+        waves = self._states @ random.normal(0, _FREQUENCY, (width, _BASES))
+        waves = np.cos(waves + random.uniform(0, 2 * np.pi, _BASES)) * np.sqrt(2 / _BASES)
+        self._bases = np.column_stack([np.ones(len(rows)), self._states, waves])
+
+    def __call__(self, group: Bools) -> Floats:
+        """For each episode, the logs of its mean action error and distance to the nearest state."""
+        counts = np.bincount(self._episodes)
+        scores = self._errors(group), self._gaps(np.flatnonzero(group[self._episodes]))
+        return np.log(np.column_stack([np.bincount(self._episodes, s) / counts for s in scores]) + 0.01)
+
+    def _errors(self, group: Bools) -> Floats:
+        known, bases = group[self._episodes], self._bases
+        inverse = np.linalg.inv(bases[known].T @ bases[known] + _RIDGE * np.eye(bases.shape[1]))
+        errors = self._actions - bases @ (inverse @ (bases[known].T @ self._actions[known]))
+        for member in np.flatnonzero(group):  # as if it had been left out
+            own = slice(*self._episodes.searchsorted([member, member + 1]))
+            leverage = bases[own] @ inverse @ bases[own].T
+            errors[own] = np.linalg.solve(np.eye(len(leverage)) - leverage, errors[own])
+        return np.sqrt((errors**2).mean(axis=1))
+
+    def _gaps(self, known: Ints) -> Floats:
+        sizes, nearest = (self._states**2).sum(axis=1), []
+        for start in range(0, len(sizes), _CHUNK):
+            some = slice(start, start + _CHUNK)
+            squares = sizes[some, None] + sizes[known] - 2 * self._states[some] @ self._states[known].T
+            squares[self._episodes[some, None] == self._episodes[known]] = np.inf
+            nearest.append(squares.min(axis=1))
+        return np.sqrt(np.concatenate(nearest).clip(0, 1e6))
+
+
+def alike_episodes(shown: Shown, labelled_pairs: int) -> Bools:
+    """For each episode after the labelled ones, which come first."""
+    pairs, scorer = shown.pairs, _Scorer(shown)
+    lengths = pairs.demos.true_lengths[pairs.demos.episode_codes[pairs.rows[pairs.opens]]]
+    count, places = pairs.episodes[labelled_pairs - 1] + 1, np.arange(len(lengths))
+    # One that fell or gave up early may look right until then.
+    plausible = (places >= count) & (lengths >= lengths[:count].min() / _LENGTH_FACTOR)
+    plausible &= lengths <= lengths[:count].max() * _LENGTH_FACTOR
+    group = (places < count) & (places % -(-count // _MOST_LABELLED) == 0)
+    for joiners in _FIRST_JOINERS:
+        waiting = np.flatnonzero(plausible & ~group)
+        group[waiting[scorer(group).sum(axis=1)[waiting].argsort()[:joiners]]] = True
+    for _ in range(_ROUNDS):
+        scores = scorer(group)
+        usual = np.median(scores[:count], axis=0)
+        slack = _TOLERANCES + np.median(abs(scores[:count] - usual), axis=0)
+        alike = plausible & (abs(scores - usual) <= slack).all(axis=1)
+        group[np.flatnonzero(alike & ~group)[: _MOST_MEMBERS - group.sum()]] = True
+    return alike[count:]

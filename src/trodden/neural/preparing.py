@@ -1,0 +1,137 @@
+"""From the user's files to the decisions that are learned from, and an untrained policy."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from trodden._core.arrays import Bools
+from trodden.data.demonstrations import Demonstrations, read_unlabeled
+from trodden.data.labels import Column
+from trodden.data.making import env_name
+from trodden.envs.columns import named_as, space_shown_by
+from trodden.envs.pairs import Pairs
+from trodden.envs.plausibility import check_plausible, outside_bounds
+from trodden.envs.rollouts import spaces_of
+from trodden.envs.spaces import Space
+from trodden.model.borrowing import Borrowing
+from trodden.neural.cloning import held_out
+from trodden.neural.compiling import use_cache
+from trodden.neural.encoder import Encoder
+from trodden.neural.kinship import alike_episodes
+from trodden.neural.policy import NeuralPolicy
+from trodden.neural.seeing import trained_encoder
+from trodden.neural.shown import Shown
+from trodden.neural.units import Units, layout_of
+
+if TYPE_CHECKING:
+    from trodden.neural.methods import NeuralMethod
+
+
+@dataclass(frozen=True)
+class Material:
+    method: Any  # with its settings settled
+    sources: list[Pairs]  # the demonstrations, and then any unlabeled episodes that are trusted
+    shown: Shown  # all of those
+    held: Bools  # the pairs that cloning holds out, which no encoder has seen
+    borrowing: Borrowing | None
+
+    @property
+    def start(self) -> NeuralPolicy:
+        return self.shown.policy
+
+    def facts(self, errors: dict[str, float]) -> dict[str, Any]:
+        pairs = self.sources[0]
+        found = {name: errors.get(name, np.nan) for name in ("action_error", "repeat_error")}
+        counts = {
+            "decisions": len(pairs),
+            "episodes": int(pairs.opens.sum()),
+            "longest_episode": int(pairs.demos.true_lengths.max()),
+            "clipped": float(outside_bounds(pairs.actions, self.start.action_space).mean()),
+            "has_actions": pairs.acted,
+        }
+        return counts | {name: None if np.isnan(error) else error for name, error in found.items()}
+
+
+def prepared(
+    method: "NeuralMethod",
+    demonstrations: Any,
+    unlabeled: Any,
+    env: Any,
+    random: np.random.Generator,
+) -> Material:
+    """Everything is checked against the environment, if there is one."""
+    use_cache()
+    demos = Demonstrations.read(demonstrations, cluster=method.cluster)
+    others = read_unlabeled(unlabeled, method.cluster, discrete=False)
+    read = [_thinned(each, method.thin, random) for each in (demos, others) if each is not None]
+    seen, done = _spaces(read, env)
+    method = method.settled(demos, layout_of(done))
+    owner = "the model" if env is None else env_name(env)
+    states_only = method.takes_states_only and not demos.actions.filled.any()
+    pairs, *rest = (Pairs.of(each, seen, done, owner, states_only) for each in read)
+    for each in (pairs, *rest):
+        check_plausible(each, seen, done)
+    held = held_out(pairs, random)
+    encoder = trained_encoder(pairs, ~held, seen, done, random)
+    sources, borrowing = [pairs], None if unlabeled is None else Borrowing.of(None, np.zeros(0))
+    if rest:
+        pooled = Pairs.join([pairs, *rest], seen, done)
+        everything = Shown.of(pooled, _untrained(method, pooled, seen, done, encoder, random))
+        weights = np.zeros(len(read[1]))
+        weights[np.unique(read[1].episode_codes[rest[0].rows])] = alike_episodes(
+            everything, len(pairs)
+        )
+        borrowing = Borrowing.of(others, weights)
+        if weights.any():
+            sources.append(Pairs.of(read[1].take(weights > 0), seen, done, owner, states_only))
+            pairs = Pairs.join(sources, seen, done)
+            labelled = held & (encoder is not None)
+            held = np.append(labelled, held_out(sources[1], random))
+    start = _untrained(method, pairs, seen, done, encoder, random)
+    shown = replace(Shown.of(pairs, start), others=Shown.of(rest[0], start) if rest else None)
+    return Material(method, sources, shown, held, borrowing)
+
+
+def _thinned(
+    demos: Demonstrations[Any], every: int, random: np.random.Generator
+) -> Demonstrations[Any]:
+    if every == 1:
+        return demos
+    decisions = np.minimum(demos.true_lengths, demos.lengths)
+    return demos.thinned(every, random.integers(decisions.clip(1, every)))
+
+
+def _spaces(read: list[Demonstrations[Any]], env: Any) -> tuple[Space, Space]:
+    sides = {"observation": [d.states for d in read], "action": [d.actions for d in read]}
+    if env is None:
+        seen, done = (
+            space_shown_by(
+                role, Column.join(parts) if all(isinstance(p, Column) for p in parts) else parts[0]
+            )
+            for role, parts in sides.items()
+        )
+    else:
+        seen, done = spaces_of(env)
+    return named_as(seen, read[0].states), named_as(done, read[0].actions)
+
+
+def _untrained(
+    method: "NeuralMethod",
+    pairs: Pairs,
+    seen: Space,
+    done: Space,
+    encoder: Encoder | None,
+    random: np.random.Generator,
+) -> NeuralPolicy:
+    inner = seen if encoder is None else encoder.space
+    head = method.head(layout_of(inner), layout_of(done))
+    return NeuralPolicy(
+        head,
+        head.new_weights(method.widths, random),
+        seen,
+        done,
+        Units.of(inner, pairs.observations if encoder is None else encoder(pairs.observations)),
+        Units.of(done, pairs.actions.clip(done.low, done.high)),
+        encoder=encoder,
+    )

@@ -1,0 +1,141 @@
+"""A new policy for a changed world, under the reward that a fit has learned."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+
+from trodden._core.errors import InputError
+from trodden._core.parallel import serial_blas
+from trodden._core.seeds import generator
+from trodden.data.making import env_name, opened, time_limit
+from trodden.envs.rollouts import spaces_of
+from trodden.model.registry import name_of
+from trodden.neural.airl import against_entropy
+from trodden.neural.compiling import use_cache
+from trodden.neural.experience import STATES, Experience
+from trodden.neural.fit import NeuralFit
+from trodden.neural.learners import Learner
+from trodden.neural.loop import Loop, Schedule
+from trodden.neural.networks import Array
+from trodden.neural.rewards import Payment, Player, RewardNetwork, RewardTerm
+from trodden.neural.training import Training, Update
+from trodden.neural.workers import collector
+
+_LANDMARKS, _NEAR, _CURIOSITY, _FADED_BY = 256, 0.1, 1.0, 0.5
+_OF_THE_OLD_POLICY = ("components", "distance", "warm_start_distance", "kept_warm_start")
+
+
+class _Untaught(RewardTerm):
+    """A term that needs no demonstrations, and is handed its first state."""
+
+    def start(self, shown: Any, hidden: tuple[int, ...], random: np.random.Generator) -> None:
+        return None
+
+    def draw(self, shown: Any, rows: int, progress: float, random: np.random.Generator) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class _Given(_Untaught):
+    """Its state is a `RewardNetwork`, which never changes."""
+
+    def update(
+        self, state: RewardNetwork, player: Player, batch: Experience, drawn: None
+    ) -> tuple[RewardNetwork, dict[str, Array]]:
+        return state, {"reward": state(player.head, batch).rewards.mean()}
+
+    def pay(self, state: RewardNetwork, player: Player, batch: Experience) -> Payment:
+        payment = state(player.head, batch)
+        return payment if state.is_logit else against_entropy(payment.rewards, player, batch)
+
+    def network(self, state: RewardNetwork) -> RewardNetwork:
+        return state
+
+
+@dataclass(frozen=True)
+class _Novelty(_Untaught):
+    """A fading bonus for rarely visited states, or the learner stops where the old route is shut."""
+
+    def update(
+        self, state: Array, player: Player, batch: Experience, drawn: None
+    ) -> tuple[Array, dict[str, Array]]:
+        rows = np.linspace(0, len(batch.stopped) - 1, _LANDMARKS).astype(int)
+        return STATES(player.head, batch)[rows], {}
+
+    def pay(self, state: Array, player: Player, batch: Experience) -> Payment:
+        seen = STATES(player.head, batch)
+        squares = (seen**2).sum(axis=1)[:, None] + (state**2).sum(axis=1) - 2 * seen @ state.T
+        crowding = (1 / (1 + jnp.maximum(squares, 0) / (_NEAR * seen.shape[1])) ** 2).mean(axis=1)
+        bonus = -jnp.log(crowding + 1 / _LANDMARKS) * _CURIOSITY * jnp.maximum(1 - player.done / _FADED_BY, 0)
+        return Payment(bonus, bonus.mean())  # so ending is no loss
+
+
+def retrain(
+    fit: NeuralFit,
+    env: Any,
+    *,
+    steps: int | None = None,
+    learner: Learner | str | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    callback: Callable[[Update], object] | None = None,
+) -> NeuralFit:
+    """Train a policy from nothing, with no demonstrations, under a fit's reward.
+
+    The environment must have the spaces of the one that the fit was made in, and its own rewards
+    are never read. `steps` and `learner` default to the fit's; the rest are as in `AIRL.fit`.
+    """
+    if not isinstance(fit, NeuralFit):
+        raise InputError("retrain takes a neural model; for an exact one, see predict --mdp")
+    began, random, reward, old = time.perf_counter(), generator(seed), fit.reward, fit.policy
+    method = replace(
+        fit.method,
+        steps=fit.method.steps if steps is None else steps,
+        learner=fit.method.learner if learner in (None, "auto") else learner,
+        cold=True,
+    )
+    head = method.head(old.head.observation, old.head.action)
+    start = replace(
+        old, head=head, weights=head.new_weights(method.hidden, random), persistence=0.0
+    )
+    recipe = replace(method.recipe(head), terms=(_Given(), _Novelty()))
+    schedule = method.schedule(False, reward.discount)
+    use_cache()
+    with opened(env) as made, serial_blas():
+        for own, other in zip(
+            (old.observation_space, old.action_space), spaces_of(made), strict=True
+        ):
+            bounded = own.role == "observation" or np.array_equal(
+                [own.low, own.high], [other.low, other.high]
+            )
+            if [(f.path, f.shape) for f in own.fields] != [
+                (f.path, f.shape) for f in other.fields
+            ] or not bounded:
+                raise InputError(
+                    f"{env_name(made)} has another {own.role} space than {fit.env}, "
+ "where the reward was learned"
+                )
+        facts = {name: value for name, value in fit.facts.items() if name not in _OF_THE_OLD_POLICY}
+        outline = replace(
+            fit,
+            method=method,
+            converged=False,
+            seconds=0.0,
+            seed=seed,
+            env=env_name(made),
+            env_is_plain=isinstance(env, str),
+            facts=facts
+            | {"action_error": None, "repeat_error": None, "learner": name_of(recipe.learner)},
+            fingerprint={},
+        )
+        limit = fit.longest_run(time_limit(made))
+        with collector(
+            env, made, start, recipe.learner.copies, limit, method.steps, workers
+        ) as copies:
+            loop = Loop(recipe, schedule, start, None, copies, random)
+            progress = loop.begin(method.hidden, (reward.network, np.zeros((_LANDMARKS, head.observation.width), dtype=np.float32)))
+            return Training(loop, outline, began, None, callback).run(progress)
