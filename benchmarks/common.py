@@ -15,14 +15,14 @@ DATA = Path(os.environ.get("TRODDEN_DATA", HERE.parent.parent / "shared" / "data
 ENVIRONMENT = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
 
 
-def peer_python(name, version):
+def peer_python(name, version, *others):
     """The interpreter of an environment that holds one peer, made on first use."""
     folder = HERE / ".peers" / name
     python = folder / "bin" / "python"
-    if not (folder / "installed").exists():
+    packages = f"{name}=={version}", *others
+    if not python.exists():
         subprocess.run(["uv", "venv", "--clear", "--python", "3.11", folder], check=True)
-        subprocess.run(["uv", "pip", "install", "-p", python, f"{name}=={version}"], check=True)
-        (folder / "installed").touch()
+    subprocess.run(["uv", "pip", "install", "-q", "-p", python, *packages], check=True)
     return python
 
 
@@ -54,11 +54,12 @@ def spread(seconds):
     return {"median": statistics.median(seconds), "least": min(seconds), "most": max(seconds)}
 
 
-def recorder(name):
-    """A function that prints a result and adds it to `results/NAME.jsonl`, which starts empty."""
+def recorder(name, append=False):
+    """A function that prints a result and adds it to `results/NAME.jsonl`."""
     RESULTS.mkdir(exist_ok=True)
     path = RESULTS / f"{name}.jsonl"
-    path.write_text("")
+    if not append:
+        path.write_text("")
 
     def record(**result):
         print(json.dumps(result), flush=True)

@@ -37,7 +37,7 @@ def multi_goal_task():
 
 TASKS = dict.fromkeys(("exact", "causal", "sparse", "maxent", "messi", "em", "ssirl"), grid_task)
 TASKS |= dict.fromkeys(
-    ("bc", "adversarial", "gail", "soft-gail", "infogail", "mcteil"), multi_goal_task
+    ("bc", "adversarial", "gail", "soft-gail", "infogail", "mcteil", "airl"), multi_goal_task
 )
 
 

@@ -8,17 +8,32 @@ import jax
 import numpy as np
 import pytest
 
-from trodden.neural import PPO, TRPO
+from trodden.neural import PPO, TRPO, OffPolicy
 from trodden.neural.entropies import SampledShannon, SampledTsallis, Tsallis
 from trodden.neural.experience import Experience
 from trodden.neural.heads import Head
-from trodden.neural.learners import Goal, advantages
+from trodden.neural.learners import Goal
+from trodden.neural.on_policy import advantages
+from trodden.neural import off_policy
+from trodden.neural.replay import Replay
 from trodden.neural.networks import forward
 from trodden.neural.policy import NO_COMPONENT, next_action
 from trodden.neural.units import Layout
 
 COPIES, LENGTH, DISCOUNT = 128, 2, 0.5
 LEARNERS = [kind(copies=COPIES, length=LENGTH, minibatch=64, kl=0.03) for kind in (PPO, TRPO)]
+LEARNERS += [
+    OffPolicy(
+        copies=COPIES,
+        length=LENGTH,
+        updates=8,
+        minibatch=128,
+        width=32,
+        rate=3e-3,
+        critic_rate=5e-3,
+        restraint=0,
+    )
+]
 REAL = Head(Layout(1), Layout(1), 2, "sparsemax", 1, 0.05)
 CHOICE = Head(Layout(1), Layout(0, (2,)), 1, "softmax", 1, 0.05)
 
@@ -33,13 +48,7 @@ def train(learner, head, second, reward, alpha=0.0, entropy=None, ends=False, ab
     """Episodes of two steps, seen as -1 or 1 and then as `second(first, action)`."""
     random = np.random.default_rng(0)
     state = learner.start(head, head.new_weights((32,), random), (32,), False, random)
-    nothing = np.zeros((1, 1), dtype=np.float32)
-    shown = SimpleNamespace(
-        draw=lambda _, rows: np.zeros(rows, int),
-        observations=nothing,
-        targets=nothing,
-        pairs=SimpleNamespace(follows=np.zeros(1, bool)),
-    )
+    replay = learner.replay()
     last = np.full((LENGTH, COPIES), NO_COMPONENT)
     stopped = np.array([[False], [True]]).repeat(COPIES, axis=1)
 
@@ -56,24 +65,32 @@ def train(learner, head, second, reward, alpha=0.0, entropy=None, ends=False, ab
         experience = Experience(
             inputs(seen), last, actions, actions, after, stopped & ends, stopped
         )
-        rewards = np.float32(reward(seen, actions[..., 0])).ravel()
+        if replay is not None:
+            replay.add(experience)
+            experience = replay.sample(random)
+        rewards = np.float32(reward(experience.inputs[..., 0], experience.actions[..., 0])).ravel()
         settings = (
             np.float32(alpha),
             rewards,
             np.float32(absorbing),
-            np.float32(0.03 ** (number / 150)),
+            np.float32(learner.pace(number / 150)),
         )
-        drawn = learner.draw(shown, np.zeros(1, int), random)
+        drawn = learner.draw(head, random)
         state = jax.device_get(
             update(learner, head, entropy or Tsallis(), state, experience, *settings, drawn)
         )
-    return SimpleNamespace(
-        policy=lambda seen: head(state.policy.weights, inputs(np.array(seen))),
-        value=lambda seen: (
-            forward(state.critic.weights, head.input.features(inputs(np.array(seen))))[0]
-            / (1 - DISCOUNT)
-        ),
-    )
+
+    def policy(seen):
+        return head(state.policy.weights, inputs(np.array(seen)))
+
+    def value(seen):
+        given, critic = inputs(np.array(seen)), state.critic.weights
+        if replay is None:
+            return forward(critic, head.input.features(given))[0] / (1 - DISCOUNT)
+        now = policy(seen)
+        return off_policy.value(critic, head, given, now.weights @ now.means, now.chances.ravel())
+
+    return SimpleNamespace(policy=policy, value=value)
 
 
 def inputs(seen):
@@ -84,7 +101,7 @@ def mean_action(given):
     return given.chances[0, 1] if given.chances.size else given.weights @ given.means[:, 0]
 
 
-@pytest.fixture(params=LEARNERS, ids=["ppo", "trpo"])
+@pytest.fixture(params=LEARNERS, ids=["ppo", "trpo", "off-policy"])
 def learner(request):
     return request.param
 
@@ -136,7 +153,7 @@ def test_the_action_follows_the_observation(learner, head):
 
 def test_an_action_gets_credit_for_a_later_reward(learner, head):
     def reward(seen, _):
-        return [0 * seen[0], -abs(seen[1] - 4)]
+        return np.where(abs(seen) == 1, 0, -abs(seen - 4))
 
     found = train(learner, head, lambda _, action: 3 + action, reward)
     assert mean_action(found.policy(1)) == pytest.approx(1, abs=0.15)
@@ -164,3 +181,51 @@ def test_entropy_is_credited_to_earlier_actions(learner):
         learner, replace(CHOICE, gate="sparsemax"), lambda _, action: 3 - 6 * action, reward, 1.0
     )
     assert mean_action(found.policy(1)) == pytest.approx((1 + DISCOUNT / 4) / 2, abs=0.035)
+
+
+def test_the_sparse_actor_critic_keeps_equal_modes_and_drops_a_poor_one():
+    """Peaks at -1 and 1 pay alike. A third component starts in the valley between them."""
+    head, learner = replace(REAL, components=3, floor=0.1), LEARNERS[-1]
+    found = train(learner, head, lambda first, _: -first, lambda _, a: -2 * abs(abs(a) - 1), 0.5)
+    given = found.policy(1)
+    means, weights = given.means[:, 0], given.weights
+    assert [weights[abs(means - peak) < 0.2].sum() for peak in (-1, 1)] == pytest.approx(
+        [0.5, 0.5], abs=0.15
+    )
+    assert not weights[abs(abs(means) - 1) >= 0.2].any()
+
+
+def numbered_steps(first, steps, copies, stopped=None):
+    """Each row holds 100 times its time, plus its copy."""
+    names = (100 * np.arange(first, first + steps)[:, None] + np.arange(copies))[..., None]
+    stopped = np.zeros((steps, copies), bool) if stopped is None else stopped
+    return Experience(names, names, names, names, names + 100, stopped & False, stopped)
+
+
+def test_the_buffer_keeps_the_latest_steps_and_no_run_crosses_its_seam():
+    replay = Replay(capacity=10, span=4, count=500)
+    for first in range(0, 24, 4):
+        replay.add(numbered_steps(first, 4, 3))
+    runs = replay.sample(np.random.default_rng(0)).inputs[..., 0]
+    assert (np.diff(runs, axis=0) == 100).all()
+    assert set(runs.ravel()) == set(numbered_steps(14, 10, 3).inputs.ravel())
+    held = replay.held()
+    assert (held.inputs == numbered_steps(14, 10, 3).inputs).all()
+    assert held.stopped.tolist() == [[False] * 3] * 9 + [[True] * 3]
+
+
+def test_returns_over_several_steps_are_the_literal_sums():
+    random, keep, span = np.random.default_rng(0), 0.9, 3
+    stopped, (rewards, absorbing) = random.random((8, 5)) < 0.3, random.normal(size=(2, 8, 5))
+    steps = numbered_steps(0, 8, 5, stopped)._replace(terminated=stopped & (rewards > 0))
+    goal = Goal(REAL, None, 0, keep, rewards.ravel(), absorbing.ravel(), 0, 1)
+    found = off_policy.returns(jax.tree.map(jax.numpy.asarray, steps), goal, span)
+    for row, (start, run) in enumerate(np.ndindex(8, 5)):
+        last = next(t for t in range(start, 8) if stopped[t, run] or t in (7, start + span - 1))
+        earned = keep ** np.arange(last - start + 1) @ rewards[start : last + 1, run]
+        onward, ended = keep ** (last - start + 1), steps.terminated[last, run]
+        earned += ended * onward * absorbing[last, run] / (1 - keep)
+        assert (found.earned[row], found.onward[row]) == pytest.approx(
+            (earned, onward * ~ended), abs=1e-5
+        )
+        assert found.later[row] == steps.next_inputs[last, run]

@@ -21,7 +21,9 @@ from gymnasium.wrappers import TimeLimit, TransformObservation, TransformReward
 import trodden
 from trodden import InputError
 from trodden.neural import MCTEIL, PPO, Discriminator, checkpoints
-from trodden.neural.collecting import CompiledCollector, HostCollector, collector
+from trodden.neural.compiled import CompiledStepper
+from trodden.neural.hosted import HostStepper
+from trodden.neural.workers import collector
 from trodden.tasks import MultiGoalExpert
 
 import worlds
@@ -70,24 +72,29 @@ class Waiting(FuncEnv):
         return state[1] > 0
 
 
+def stepper_for(make, policy):
+    with collector(make, make(), policy, 2, 20, 1) as copies:
+        return type(copies.shares[0][0])
+
+
 def compiled_waiting():
     return TimeLimit(FunctionalJaxEnv(Waiting()), 20)
 
 
 @pytest.mark.parametrize(
-    ("make", "kind"), [(worlds.waiting, HostCollector), (compiled_waiting, CompiledCollector)]
+    ("make", "kind"), [(worlds.waiting, HostStepper), (compiled_waiting, CompiledStepper)]
 )
 def test_every_row_is_a_real_step_with_its_true_successor(make, kind):
     shown = trodden.record(worlds.waiting, worlds.wait_twice, 2)
     policy, random = MCTEIL(steps=1, cold=True).fit(shown, make).policy, np.random.default_rng(0)
-    copies = collector(make, make(), policy, 8, 3)
-    copies.restart(random, staggered=False)
-    batch = copies.collect(policy.weights, 50, random)
+    with collector(make, make(), policy, 8, 3, 400) as copies:
+        copies.restart(random, staggered=False)
+        batch = copies.collect(policy, 50, random)
     now, then = (
         policy.observation_units.users(x[..., :1])[..., 0].round()
         for x in (batch.inputs, batch.next_inputs)
     )
-    assert type(copies) is kind
+    assert stepper_for(make, policy) is kind
     assert (then == now + 1).all()
     assert (batch.terminated == (batch.actions[..., 0] == worlds.FINISH)).all()
     assert (batch.stopped == batch.terminated | (then == 3)).all()
@@ -100,8 +107,8 @@ def test_a_wrapper_round_a_jax_environment_is_never_skipped(demos):
         return TransformObservation(gymnasium.make(ENV), lambda seen: -seen, None)
 
     policy = SHORT.fit(demos, ENV).policy
-    assert type(collector(make, make(), policy, 2, 20)) is HostCollector
-    assert type(collector(ENV, gymnasium.make(ENV), policy, 2, 20)) is CompiledCollector
+    assert stepper_for(make, policy) is HostStepper
+    assert stepper_for(lambda: gymnasium.make(ENV), policy) is CompiledStepper
 
 
 def test_the_environments_reward_never_reaches_training(demos):
@@ -214,7 +221,7 @@ def test_a_nan_from_the_environment_keeps_the_last_good_model(demos, cli, monkey
         gymnasium.envs.registration.EnvSpec("Spoiled-v0", spoiled, disable_env_checker=True),
     )
     demos.save("demos.csv")
-    run = cli("fit mcteil demos.csv --env Spoiled-v0 --cold -o model.trodden --json")
+    run = cli("fit mcteil demos.csv --env Spoiled-v0 --cold --workers 1 -o model.trodden --json")
     assert (run.status, run.json["converged"], run.json["steps"]) == (3, False, 3 * 1024)
     assert "in Spoiled-v0, observation 1 is nan" in run.json["message"]
     assert np.isfinite(trodden.load("model.trodden").policy.actor()([0, 0])).all()
@@ -231,14 +238,12 @@ class Spoiling(Discriminator):
 
     factor: float
 
-    def draw(self, shown, rows, progress, random):
-        return super().draw(shown, rows, progress, random), np.float32(
-            self.factor if progress > 0.5 else 1
+    def pay(self, state, player, batch):
+        payment, factor = (
+            super().pay(state, player, batch),
+            jnp.where(player.done > 0.5, self.factor, 1),
         )
-
-    def update(self, state, head, batch, drawn):
-        state, payment = super().update(state, head, batch, drawn[0])
-        return state, payment._replace(rewards=payment.rewards * drawn[1])
+        return payment._replace(rewards=payment.rewards * factor)
 
 
 def test_a_nan_in_training_keeps_the_last_good_model(demos):
@@ -356,7 +361,7 @@ def test_the_environment_is_never_quietly_another(demos):
     with pytest.raises(InputError, match="a copy would lose any changes"):
         SHORT.fit(demos, TimeLimit(type("Own", (Drifting, Rebuilt), {})(), 20))
     fit = SHORT.fit(demos, lambda: gymnasium.make(ENV, goals=8))
-    assert type(collector(Drifting, Drifting(), fit.policy, 2, 20)) is HostCollector
+    assert stepper_for(Drifting, fit.policy) is HostStepper
     with pytest.raises(InputError, match="name the environment"):
         fit.sample(1)
 

@@ -11,6 +11,7 @@ from trodden._core.errors import InputError
 from trodden.cli import options
 from trodden.cli.fitting import (
     ExactOptions,
+    Learners,
     Method,
     NeuralOptions,
     UnlabeledOptions,
@@ -23,6 +24,7 @@ from trodden.cli.options import (
     EditedGraph,
     Env,
     Json,
+    MujocoOptions,
     Output,
     Repair,
     Terminal,
@@ -34,7 +36,7 @@ from trodden.cli.predicting import RouteOptions, on_graph, predicted
 
 NOT_CONVERGED = 3
 _NO_WORLD, _NO_EXACT, _NO_NEURAL = World(), ExactOptions(), NeuralOptions()
-_NO_UNLABELED, _NO_ROUTES = UnlabeledOptions(), RouteOptions()
+_NO_UNLABELED, _NO_ROUTES, _NO_MUJOCO = UnlabeledOptions(), RouteOptions(), MujocoOptions()
 
 app = App(
     name="trodden",
@@ -124,12 +126,13 @@ def fit(
     They take trips on a --graph too. With no world at all, the dynamics are
     counted from the demonstrations.
 
-    Given --unlabeled, causal and sparse find the episodes that behave like the
-    demonstrations, and learn from those too. messi instead asks that similar
-    episodes have similar returns; em and ssirl are its baselines.
+    Given --unlabeled, causal, sparse and the neural methods find the episodes
+    that behave like the demonstrations, and learn from those too. messi instead
+    asks that similar episodes have similar returns; em and ssirl are its baselines.
 
     The neural methods learn a policy. bc needs no simulator. mcteil improves
-    on it by acting in --env; gail, soft-gail and infogail are its baselines.
+    on it by acting in --env; gail, soft-gail and infogail are its baselines,
+    and airl also learns a reward to reuse. Those five can do without actions.
 
     Args:
         method: One of the above.
@@ -139,7 +142,8 @@ def fit(
         episode_weights: A CSV file to write, with how far each of them was trusted.
         entropy: For messi, shannon (the default) or tsallis. For mcteil it is tsallis, and for
             the other adversarial methods shannon-sampled.
-        alpha: The weight of the entropy. Default: 1 if exact, 0.1 for mcteil and soft-gail, else 0.
+        alpha: The weight of the entropy. Default: 0.1 for mcteil and soft-gail, 0 for gail and
+            infogail, and otherwise 1.
         cluster: A column whose rows belong together, such as a driver. Default: the episode.
         resume: Go on with an interrupted fit, from the checkpoint beside the output.
         seed: The same seed gives the same fit.
@@ -149,7 +153,9 @@ def fit(
     if episode_weights:
         check_output(episode_weights, *inputs, option="--episode-weights")
         if not unlabeled or method in ("messi", "ssirl"):
-            raise InputError("--episode-weights needs --unlabeled and causal, sparse or em")
+            raise InputError(
+                "--episode-weights needs --unlabeled, and a method other than messi or ssirl"
+            )
         if output and output.resolve() == episode_weights.resolve():
             raise InputError(f"{output} cannot be both the model and --episode-weights")
     settings = vars(exact) | vars(semi) | vars(neural)
@@ -202,6 +208,39 @@ def _finish(result: "trodden.Fit", output: Path | None, json: bool) -> None:
             print_json(result.to_dict())
         else:
             say(result.summary())
+
+
+@app.command
+def retrain(
+    model: Path,
+    /,
+    *,
+    env: Env,
+    output: Output,
+    steps: int | None = None,
+    learner: Learners | None = None,
+    workers: int | None = None,
+    seed: int = 0,
+    json: Json = False,
+) -> int:
+    """Train a new policy in a changed environment, under the reward that airl learned.
+
+    Args:
+        model: A model file.
+        env: A Gymnasium id, with the same spaces as the model's.
+        output: The model file to write.
+        steps: In the environment. Default: as for the model.
+        learner: Default: as for the model.
+        workers: Processes that run the environment. Default: one for each core, if that pays.
+        seed: The same seed gives the same policy.
+    """
+    check_output(output, model)
+    with trodden.show_progress():
+        result = trodden.neural.retrain(
+            trodden.load(model), env, steps=steps, learner=learner, seed=seed, workers=workers
+        )
+    _finish(result, output if result.converged else None, json)
+    return 0 if result.converged else NOT_CONVERGED
 
 
 @app.command
@@ -325,18 +364,20 @@ def reproduce(
     output: Output = Path("trodden-study"),
     quick: bool = False,
     seeds: int | None = None,
+    mujoco: MujocoOptions = _NO_MUJOCO,
     json: Json = False,
 ) -> None:
     """Run a paper's experiment on every core, and draw its figures.
 
     Args:
-        name: multi-goal or messi. Each takes about ten minutes on two cores.
+        name: multi-goal or messi, which take about ten minutes on two cores; or mujoco, whose whole
+            grid takes hours, and goes on where it stopped.
         output: The folder for runs.csv, curves.csv, report.html and overview.png.
         quick: Fewer settings, and shorter runs.
-        seeds: How many. Default: 5 for multi-goal and 50 for messi, or 2 with --quick.
+        seeds: How many. Default: 5, 50 or 3 by the study, or 2 with --quick.
     """
     with trodden.show_progress():
-        result = trodden.reproduce(name, output, quick=quick, seeds=seeds)
+        result = trodden.reproduce(name, output, quick=quick, seeds=seeds, **mujoco.given())
     if json:
         print_json({"report": str(result.page), "runs": result.study.runs})
     else:

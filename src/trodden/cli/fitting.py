@@ -13,7 +13,8 @@ from trodden.cli.options import World
 from trodden.cli.output import warn
 
 Exact = Literal["causal", "sparse", "maxent", "messi", "em", "ssirl"]
-Method = Literal[Exact, "bc", "gail", "soft-gail", "infogail", "mcteil"]
+Method = Literal[Exact, "bc", "gail", "soft-gail", "infogail", "mcteil", "airl"]
+Learners = Literal["auto", "ppo", "trpo", "off-policy"]
 
 
 @Parameter(name="*", group="Exact methods")
@@ -52,15 +53,17 @@ class UnlabeledOptions:
 @dataclass(frozen=True, kw_only=True)
 class NeuralOptions:
     steps: int | None = None
-    """In the environment. Default: 300,000. For bc, the most updates."""
+    """In the environment. Default: 300,000, or 400,000 if off-policy. For bc, the most updates."""
     components: int | None = None
-    """Gaussians in the mixture. Default: 4, or 1 for gail and infogail."""
+    """Gaussians in the mixture. Default: 4, or 1 for gail, infogail and airl."""
     codes: int | None = None
     """For infogail. Default: 4."""
     gate: Literal["softmax", "sparsemax"] | None = None
     """Over components and discrete actions. Default: sparsemax for mcteil only."""
-    learner: Literal["ppo", "trpo"] | None = None
-    """Default: ppo."""
+    learner: Learners | None = None
+    """Default: off-policy for real-valued actions in episodes of 500 steps or more, else ppo."""
+    workers: int | None = None
+    """Processes that run the environment. Default: one for each core, if that pays."""
     cold: bool | None = None
     """Start from an untrained policy, not from behaviour cloning."""
     thin: int | None = None
@@ -86,10 +89,9 @@ def fitted(
     exact = name in get_args(Exact)
     import_module("trodden.exact" if exact else "trodden.neural")  # which registers its methods
     kind, given = lookup("method", name), options.given(settings)
+    workers = None if exact or name == "bc" else given.pop("workers", None)
     if not exact:
-        given |= options.given(
-            vars(world) | {"env": None, "unlabeled": unlabeled, "repair": repair or None}
-        )
+        given |= options.given(vars(world) | {"env": None, "repair": repair or None})
     elif resume:
         given["resume"] = True
     options.check_apply(given, {field.name for field in fields(kind) if field.init}, name)
@@ -106,12 +108,20 @@ def fitted(
         known = world.read(read, unlabeled)
         return method.fit(read, known, unlabeled=unlabeled, repair=repair, seed=seed)
     if name == "bc":  # it takes seconds, so resuming is starting again
-        return method.fit(demos, world.env, seed=seed)
+        return method.fit(demos, world.env, unlabeled=unlabeled, seed=seed)
     checkpoint = checkpoint_of(output)
     # With no checkpoint left, the model itself says whether this fit has finished already.
     source = output if resume and checkpoint and not checkpoint.exists() else resume
     try:
-        return method.fit(demos, world.env, seed=seed, checkpoint=checkpoint, resume=source)
+        return method.fit(
+            demos,
+            world.env,
+            unlabeled=unlabeled,
+            seed=seed,
+            workers=workers,
+            checkpoint=checkpoint,
+            resume=source,
+        )
     except KeyboardInterrupt:
         if checkpoint and checkpoint.exists():
             warn(f"interrupted; add --resume to the same command to go on from {checkpoint}")

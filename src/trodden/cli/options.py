@@ -83,6 +83,27 @@ class World:
         )
 
 
+@Parameter(name="*", group="For mujoco")
+@dataclass(frozen=True, kw_only=True)
+class MujocoOptions:
+    experts: Path | None = None
+    """A folder with policy_Hopper.npz or demos_Hopper-v4.npz, and so on for each task."""
+    tasks: tuple[str, ...] | None = None
+    """Some of halfcheetah, walker2d, reacher, ant and hopper, separated by commas."""
+    demonstrations: tuple[str, ...] | None = None
+    """How many to learn from. Default: 4,11,18,25."""
+    only: tuple[str, ...] | None = None
+    """Some of bc, gail, soft-gail, infogail, mcteil and cold-mcteil. Default: all but the last."""
+    steps: int | None = None
+    """The same budget for each method. Default: the learner's own."""
+
+    def given(self) -> dict[str, Any]:
+        found = {k: items(v) if isinstance(v, tuple) else v for k, v in given(vars(self)).items()}
+        if counts := found.get("demonstrations"):
+            found["demonstrations"] = [int(text) if text.isdecimal() else text for text in counts]
+        return found
+
+
 def given(settings: dict[str, Any]) -> dict[str, Any]:
     """Without the options that were left out."""
     return {name: value for name, value in settings.items() if value not in (None, ())}

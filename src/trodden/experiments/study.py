@@ -1,7 +1,9 @@
 """Running methods over seeds, and keeping each result as it comes."""
 
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from operator import call, itemgetter
 from pathlib import Path
 from typing import Any, Literal
@@ -9,6 +11,8 @@ from typing import Any, Literal
 import numpy as np
 
 from trodden._core.arrays import Floats
+from trodden._core.errors import InputError
+from trodden._core.files import replacing
 from trodden._core.parallel import process_map
 from trodden._core.progress import task
 from trodden.data.labels import Column
@@ -47,6 +51,26 @@ class Study:
         return np.array(steps), np.array(
             [[by_step[s] for s in steps] for by_step in seeds.values()]
         )
+
+
+def kept(path: Path, job: Callable[[], Study]) -> Study:
+    """A job's result from its file; or else by running it, which writes that file."""
+    if not path.exists():
+        found = job()
+        with replacing(path) as draft:
+            draft.write_text(json.dumps(vars(found)))
+    return _read(path)
+
+
+def kept_studies(folder: Path) -> dict[Path, Callable[[], Study]]:
+    return {path: partial(_read, path) for path in sorted(folder.glob("*-*.json"))}
+
+
+def _read(path: Path) -> Study:
+    try:
+        return Study(**json.loads(path.read_text()))
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged ({error}); delete it to run it again") from error
 
 
 def run_study(jobs: Sequence[Callable[[], Study]], folder: Path) -> Study:

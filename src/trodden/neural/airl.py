@@ -100,14 +100,16 @@ class ShapedDiscriminator(RewardTerm):
             Trained.start(networks),
             networks[0],
             np.float32(0),
-            guesser and Trained.start(guesser),
+            None if guesser is None else Trained.start(guesser),
             shown.lens,
         )
 
     def draw(self, shown: Shown, rows: int, progress: float, random: np.random.Generator) -> Any:
         own = shuffles(random, rows, self.epochs, MINIBATCH)
         steps = shown.steps(shown.draw(random, *own.shape, moving=True))
-        wide = _WIDE * random.standard_normal((len(own), MINIBATCH // 4, self._lens.width(shown.policy.head)), dtype=np.float32)
+        wide = _WIDE * random.standard_normal(
+            (len(own), MINIBATCH // 4, self._lens.width(shown.policy.head)), dtype=np.float32
+        )
         return own, steps, (places_between(own, random), wide), np.float32(max(1, shown.spacing))
 
     def _scores(self, networks: list[Weights], player: Player, steps: Experience) -> Array:
@@ -134,10 +136,12 @@ class ShapedDiscriminator(RewardTerm):
             logits = [
                 logit(self._scores(networks, player, s), log, player.alpha) for s, log in sides
             ]
-            features = [self._lens(head, steps) for steps, _ in sides]
-            excess = forward(networks[0], wide) - forward(networks[0], features[1]).mean()
-            return confusion(*logits) + self.doubt * jax.nn.relu(excess + _MARGIN).mean() + self.penalty * spacing * steepness(
-                networks[0], *features, between
+            ours, theirs = (self._lens(head, steps) for steps, _ in sides)
+            excess = forward(networks[0], wide) - forward(networks[0], theirs).mean()
+            return (
+                confusion(*logits)
+                + self.doubt * jax.nn.relu(excess + _MARGIN).mean()
+                + self.penalty * spacing * steepness(networks[0], ours, theirs, between)
             )
 
         minibatches = rows_of((batch, logs(batch)), own), (shown, logs(shown)), between

@@ -11,7 +11,7 @@ from trodden.neural.networks import Array, Weights
 from trodden.neural.policy import tilts
 
 _MARGIN, _FIRMNESS, _REVIVAL = 0.1, 0.05, 10.0
-_WORST_LOG = -10.0  # per entry; an action that is less likely still is given up on
+WORST_LOG = -10.0  # per entry; an action that is less likely still is given up on
 
 
 class Demonstrated(NamedTuple):
@@ -34,7 +34,7 @@ def demonstration_cost(
     moment, such as when to close a gripper, and would trade it for getting there sooner.
     """
     policy = head(weights, shown.inputs).tilted(shown.tilts)
-    cost = -anchor * jnp.maximum(policy.log_probability(shown.actions) / policy.entries, _WORST_LOG)
+    cost = -anchor * jnp.maximum(policy.log_probability(shown.actions) / policy.entries, WORST_LOG)
     if head.action.choices and head.gate == "sparsemax":
         # A demonstrated action with chance 0 is never drawn and has no gradient, so it stays lost.
         lost = jnp.where(policy.chances > 0, 0, -_excess(policy)) * policy.chosen(shown.actions)

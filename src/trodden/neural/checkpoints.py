@@ -96,7 +96,10 @@ class Checkpoint:
         saved = self.training["state"]
         if [np.shape(leaf) for leaf in saved] != [np.shape(leaf) for leaf in templates]:
             raise InputError(f"{self.path}: another release of trodden wrote this; start afresh")
-        leaves = [np.asarray(leaf, like.dtype) for leaf, like in zip(saved, templates, strict=True)]
+        leaves = [
+            np.asarray(leaf, np.result_type(like))
+            for leaf, like in zip(saved, templates, strict=True)
+        ]
         loop.random.bit_generator.state = self.training["random"]
         if loop.replay is not None and (held := self.training["replay"]):
             loop.replay.add(Experience(*held))

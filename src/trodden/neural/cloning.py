@@ -8,6 +8,7 @@ import numpy as np
 from trodden._core.arrays import Bools, Floats, Ints
 from trodden._core.progress import task
 from trodden.envs.pairs import Pairs
+from trodden.neural.anchoring import WORST_LOG
 from trodden.neural.attribution import Steps, persistence, some
 from trodden.neural.clustering import first_codes, first_members
 from trodden.neural.heads import Noise
@@ -20,7 +21,7 @@ MOST_UPDATES = 20_000
 _UNCHECKED_ROUNDS = 10  # with too few decisions to hold any out
 _LEAST_DECISIONS = 20
 _DRAWS = 8
-_AS_GOOD = 1.1  # the simpler start is taken unless its held-out loss is more than this factor worse
+_CLEARLY = 0.03  # a gain in log-likelihood per entry; components that start alike part only by luck
 # Control goes on improving after the held-out loss is least: that loss soon reflects the
 # demonstrator's whims, while a task turns on a few precise moments. So training stops only once
 # the loss has risen by this factor, or has not fallen for this long.
@@ -49,8 +50,8 @@ def clone(
     start, most = starts[0], max(most_updates // ROUND, 1)
     if held.any():
         tries = [(each, *_rehearse(shown, held, codes, each, most, random)) for each in starts]
-        best = min(min(checks) for *_, checks in tries)
-        start, trial, checks = [t for t in tries if min(t[2]) <= _AS_GOOD * best][-1]
+        logs = [_likelihood(trial, shown, held, codes) for _, trial, _ in tries]
+        start, trial, checks = tries[-1 if logs[-1] > logs[0] + _CLEARLY else 0]
         unseen, rounds = shown.pairs.take(held), len(checks)
         errors = action_errors(trial, unseen, episode_codes(trial, unseen))
         history = {"held_out_loss": np.array(checks)}
@@ -122,6 +123,15 @@ def _rehearse(
             if len(checks) > min(rounds + max(10, rounds // 2), best + max(_PATIENCE, best)):
                 break
     return chosen, checks[:rounds]
+
+
+def _likelihood(policy: NeuralPolicy, shown: Shown, held: Bools, codes: Ints) -> float:
+    """It chooses between starts, since the energy score hardly tells two modes from a wide one."""
+    steps = Steps.of(shown, codes, some(np.flatnonzero(held)))
+    mixture = policy.head(policy.weights, steps.inputs)
+    return float(
+        np.maximum(mixture.log_probability(steps.actions) / mixture.entries, WORST_LOG).mean()
+    )
 
 
 def _energy_scores(policy: NeuralPolicy, steps: Steps, noise: Noise) -> Floats:

@@ -41,7 +41,12 @@ def first_members(
         centres, _ = _clusters(actions, head.components)
         starts = [[head.centred_on(new, centres) for new in news]]
         if len(shown.pairs) < _PLENTY * head.components * head.input.width:
-            starts.append([head.centred_on(new, np.zeros((head.components, head.action.reals))) for new in news])
+            starts.append(
+                [
+                    head.centred_on(new, np.zeros((head.components, head.action.reals)))
+                    for new in news
+                ]
+            )
     return [
         replace(policy, weights=[*((_SMOOTHING * matrix, bias) for matrix, bias in hidden), last])
         for *hidden, last in map(stacked, starts)

@@ -48,7 +48,7 @@ class Stepper(ABC):
         """Start every copy anew; the flat observations."""
 
     @abstractmethod
-    def run(self, weights: Weights, persistence: float, draws: Draws) -> Experience: ...
+    def run(self, head: Head, weights: Weights, persistence: float, draws: Draws) -> Experience: ...
 
     def restart(self, seeds: Array, codes: Array, left: Array) -> None:
         components = np.full(self._copies, NO_COMPONENT, dtype=np.int32)
@@ -96,14 +96,18 @@ class Collector:
         )
         self._everywhere("restart", lambda own: [array[own] for array in given])
 
-    def collect(
-        self, weights: Weights, steps: int, random: np.random.Generator, persistence: float = 0.0
-    ) -> Experience:
+    def collect(self, policy: NeuralPolicy, steps: int, random: np.random.Generator) -> Experience:
+        """The policy must have the units of the one that the steppers were made with."""
         codes = random.integers(self._head.codes, size=(steps, self._copies), dtype=np.int32)
         noise = self._head.noise(random, steps, self._copies)
 
         def arguments(own: slice) -> list[Any]:
-            return [weights, persistence, Draws(Noise(*(n[:, own] for n in noise)), codes[:, own])]
+            return [
+                policy.head,
+                policy.weights,
+                policy.persistence,
+                Draws(Noise(*(n[:, own] for n in noise)), codes[:, own]),
+            ]
 
         parts = self._everywhere("run", arguments)
         return Experience(*(np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True)))

@@ -9,6 +9,7 @@ from gymnasium import wrappers
 
 from trodden.neural.collecting import Draws, Episodes, Stepper
 from trodden.neural.experience import Experience
+from trodden.neural.heads import Head
 from trodden.neural.networks import Array, Weights
 from trodden.neural.policy import NeuralPolicy, next_action, with_codes
 from trodden.neural.units import Units
@@ -35,7 +36,7 @@ class CompiledStepper(Stepper):
     ) -> None:
         super().__init__(policy, name, copies, horizon)
         self._functions = functions
-        self._start, self._scan = jax.jit(self._begin), jax.jit(self._steps)
+        self._start, self._scan = jax.jit(self._begin), jax.jit(self._steps, static_argnums=0)
 
     def _keys(self, *shape: int) -> Array:
         return self._random.integers(2**32, size=(*shape, self._copies, 2), dtype=np.uint32)
@@ -59,6 +60,7 @@ class CompiledStepper(Stepper):
 
     def _steps(
         self,
+        head: Head,
         weights: Weights,
         persistence: Array,
         units: tuple[Units, Units],
@@ -70,7 +72,7 @@ class CompiledStepper(Stepper):
         def step(carry: tuple[Any, Episodes], drawn: Any) -> Any:
             (states, now), (noise, codes, keys) = carry, drawn
             actions, components = next_action(
-                policy.head(weights, now.inputs), now.components, persistence, noise
+                head(weights, now.inputs), now.components, persistence, noise
             )
             taken = done.users(actions)
             states = jax.vmap(self._functions.transition)(
@@ -98,12 +100,12 @@ class CompiledStepper(Stepper):
 
         return jax.lax.scan(step, start, draws)
 
-    def run(self, weights: Weights, persistence: float, draws: Draws) -> Experience:
+    def run(self, head: Head, weights: Weights, persistence: float, draws: Draws) -> Experience:
         units = self._policy.observation_units, self._policy.action_units
         drawn = *draws, self._keys(len(draws.codes), 5)
         start = self._states, self._episodes
         (self._states, self._episodes), rows = self._scan(
-            weights, np.float32(persistence), units, start, drawn
+            head, weights, np.float32(persistence), units, start, drawn
         )
         experience, observations = jax.device_get(rows)
         self._standard(observations.reshape(-1, observations.shape[-1]))  # to check them

@@ -113,7 +113,7 @@ class Discriminator(RewardTerm):
             total = confusion(*logits) + penalty * steepness(weights, own[rows], shown, between)
             return total if runs is None else total + self.likeness * roughness(weights, runs)
 
-        pace = min(_NARROW / len(state.classifier.weights[-1][0]), 1)
+        pace = min(_NARROW / len(state.classifier.weights[-1][0]), 1) ** 2
         classifier, mean_loss = state.classifier.descend(loss, minibatches, self.rate * pace)
         rate, count = player.endings.mean(), player.endings.size
         shortfall = (rate.clip(least, most) - rate) / jnp.maximum(least, 1 / 1024)

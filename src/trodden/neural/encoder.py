@@ -43,7 +43,7 @@ class Picture:
         images = images.reshape(count, height, width, -1)
         images = images[:, : height - height % down, : width - width % across]
         blocks = [images[:, i::down, j::across] for i, j in product(range(down), range(across))]
-        return sum(blocks) / np.float32(len(blocks))
+        return np.mean(blocks, axis=0)
 
 
 def pictures_in(space: Space) -> list[Picture]:

@@ -27,7 +27,7 @@ class Lens(eqx.Module):
     """A step as features: the observation, alone or with the action or with its own change."""
 
     sees: str = eqx.field(static=True)  # "states", "actions" or "moves"
-    strides: Array = 1.0  # the usual size of each feature's change
+    strides: Array = None  # for moves, the usual size of each feature's change
 
     def width(self, head: Head) -> int:
         others = {"states": 0, "actions": head.action.width, "moves": head.observation.width}

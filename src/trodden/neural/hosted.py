@@ -10,7 +10,7 @@ from trodden._core.errors import InputError
 from trodden.data.making import make
 from trodden.neural.collecting import Draws, Stepper
 from trodden.neural.experience import Experience
-from trodden.neural.heads import Mixture, Noise
+from trodden.neural.heads import Head, Mixture, Noise
 from trodden.neural.networks import Array, Weights
 from trodden.neural.policy import NeuralPolicy, next_action, with_codes
 
@@ -53,13 +53,13 @@ class HostStepper(Stepper):
     def _reset(self, seeds: Array) -> Array:
         return self._flat(self._envs.reset(seed=seeds.tolist())[0])
 
-    def run(self, weights: Weights, persistence: float, draws: Draws) -> Experience:
+    def run(self, head: Head, weights: Weights, persistence: float, draws: Draws) -> Experience:
         policy, units, rows = self._policy, self._policy.action_units, []
         for *noise, new_codes in zip(*draws.noise, draws.codes, strict=True):
             now = self._episodes
             inputs = now.inputs
             # A product for each row, whose rounding does not depend on how many rows there are.
-            mixture = Mixture(*(part[:, 0] for part in policy.head(weights, inputs[:, None])))
+            mixture = Mixture(*(part[:, 0] for part in head(weights, inputs[:, None])))
             actions, components = next_action(mixture, now.components, persistence, Noise(*noise))
             taken = units.users(actions)
             seen, _, terminated, truncated, _ = self._envs.step(policy.action_space.build(taken))

@@ -37,7 +37,9 @@ class _Scorer:
         """For each episode, the logs of its mean action error and distance to the nearest state."""
         counts = np.bincount(self._episodes)
         scores = self._errors(group), self._gaps(np.flatnonzero(group[self._episodes]))
-        return np.log(np.column_stack([np.bincount(self._episodes, s) / counts for s in scores]) + 0.01)
+        return np.log(
+            np.column_stack([np.bincount(self._episodes, s) / counts for s in scores]) + 0.01
+        )
 
     def _errors(self, group: Bools) -> Floats:
         known, bases = group[self._episodes], self._bases
@@ -53,7 +55,9 @@ class _Scorer:
         sizes, nearest = (self._states**2).sum(axis=1), []
         for start in range(0, len(sizes), _CHUNK):
             some = slice(start, start + _CHUNK)
-            squares = sizes[some, None] + sizes[known] - 2 * self._states[some] @ self._states[known].T
+            squares = (
+                sizes[some, None] + sizes[known] - 2 * self._states[some] @ self._states[known].T
+            )
             squares[self._episodes[some, None] == self._episodes[known]] = np.inf
             nearest.append(squares.min(axis=1))
         return np.sqrt(np.concatenate(nearest).clip(0, 1e6))

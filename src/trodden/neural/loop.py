@@ -9,7 +9,6 @@ import jax
 import numpy as np
 
 from trodden._core.arrays import Floats
-from trodden._core.seeds import generator
 from trodden.neural.anchoring import Demonstrated
 from trodden.neural.attribution import Steps, persistence
 from trodden.neural.collecting import Collector, NotFinite
@@ -25,8 +24,6 @@ from trodden.neural.rewards import Player, RewardTerm
 from trodden.neural.scoring import episode_codes
 from trodden.neural.shown import Shown
 
-_GROUPS = 4  # of environments, whose spread shows how sure a distance is
-_TRIAL_STEPS = 256  # at least, for each copy
 _WARM_UP = 10  # updates in which a cloned policy waits for the discriminator and the critic
 _REFIT_STEPS = 10_240
 _AVERAGED = 0.2  # the share of the updates so far that the running average spans
@@ -58,7 +55,14 @@ class Schedule:
         if self.warm:
             pace *= min(number / _WARM_UP, 1) ** 2
         return np.array(
-            [self.alpha, self.discount, self.anchor, pace, 1 / (1 + _AVERAGED * number), number / self.updates],
+            [
+                self.alpha,
+                self.discount,
+                self.anchor,
+                pace,
+                1 / (1 + _AVERAGED * number),
+                number / self.updates,
+            ],
             dtype=np.float32,
         )
 
@@ -88,7 +92,8 @@ def improve(
     alpha, discount, anchor, pace, share, done = settings
     head, weights = recipe.head, state.learner.policy.weights
     player = Player(head, weights, alpha, discount, done, batches.endings)
-    terms, payments, measures = [], [], {}
+    terms, payments = [], []
+    measures: dict[str, Array] = {}
     for term, own, drawn in zip(recipe.terms, state.terms, batches.drawn[1:], strict=True):
         own, measured = term.update(own, player, batches.judged, drawn)
         terms.append(own)
@@ -160,7 +165,12 @@ class Loop:
         state, number, shown = progress.state, progress.updates + 1, self.shown
         done = number / self.schedule.updates
         latest = self._ahead or self._collect(state)
-        result = improve(self.recipe, state, self._batches(latest, done), self.schedule.at(number, self.recipe.learner))
+        result = improve(
+            self.recipe,
+            state,
+            self._batches(latest, done),
+            self.schedule.at(number, self.recipe.learner),
+        )
         # While that runs. A learner with a replay buffer can use the steps of a policy one behind.
         self._ahead = self._collect(state) if self.replay is not None and done < 1 else None
         measures = {
@@ -187,8 +197,9 @@ class Loop:
         return max(_REFIT_STEPS // self.recipe.learner.rows, 2)
 
     def _collect(self, state: State) -> Experience:
-        weights, length = state.learner.policy.weights, self.recipe.learner.length
-        return self.collector.collect(weights, length, self.random, float(state.persistence))
+        weights, persistence = state.learner.policy.weights, float(state.persistence)
+        policy = replace(self.start, weights=weights, persistence=persistence)
+        return self.collector.collect(policy, self.recipe.learner.length, self.random)
 
     def _batches(self, latest: Experience, done: float) -> Batches:
         head, learner, random, shown = (
@@ -215,23 +226,3 @@ class Loop:
         return replace(
             self.start, weights=state.average, persistence=float(state.persistence)
         ).calm()
-
-    def distances(self, policy: NeuralPolicy, seed: int) -> Floats:
-        """From fresh, whole episodes of a policy: one for each group of copies."""
-        assert self.shown is not None
-        random, horizon, length = (
-            generator(seed),
-            self.collector.horizon,
-            self.recipe.learner.length,
-        )
-        steps = horizon * -(-_TRIAL_STEPS // horizon)
-        self.collector.restart(random, staggered=False)
-        batches = (
-            self.collector.collect(policy.weights, length, random, policy.persistence)
-            for _ in range(-(-steps // length))
-        )
-        features = np.concatenate([self.shown.lens(policy.head, batch) for batch in batches])[
-            :steps
-        ]
-        groups = np.array_split(features, min(_GROUPS, features.shape[1]), axis=1)
-        return np.array([self._distance(group) for group in groups])

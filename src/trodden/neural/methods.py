@@ -10,35 +10,32 @@ import numpy as np
 
 from trodden._core.errors import InputError, check_choice, check_number, check_whole
 from trodden._core.files import PathLike
-from trodden.data.demonstrations import Demonstrations
-from trodden.neural.off_policy import OffPolicy
-from trodden.neural.ppo import PPO
 from trodden._core.parallel import serial_blas
 from trodden._core.seeds import generator
+from trodden.data.demonstrations import Demonstrations
 from trodden.data.making import env_name, opened
-from trodden.envs.endings import ENDS, Endings, ending_rates, horizon, terminations
-from trodden.envs.pairs import Pairs
-from trodden.model.registry import as_part, name_of, register
+from trodden.envs.endings import ENDS
+from trodden.model.registry import as_part, register
 from trodden.neural.airl import ShapedDiscriminator
-from trodden.neural.checkpoints import earlier_work, fingerprint
 from trodden.neural.cloning import MOST_UPDATES, clone, confined
 from trodden.neural.discriminator import Discriminator
 from trodden.neural.entropies import EntropyEstimate
 from trodden.neural.fit import NeuralFit, usage
 from trodden.neural.gates import GATES
 from trodden.neural.heads import Head
+from trodden.neural.imitating import imitate
 from trodden.neural.learners import Learner
-from trodden.neural.loop import Loop, Recipe, Schedule
+from trodden.neural.loop import Recipe, Schedule
+from trodden.neural.off_policy import OffPolicy
+from trodden.neural.ppo import PPO
 from trodden.neural.preparing import prepared
 from trodden.neural.rewards import CodeBonus, RewardTerm
 from trodden.neural.shown import Shown
-from trodden.neural.training import Training, Update
+from trodden.neural.training import Run, Update
 from trodden.neural.units import Layout
-from trodden.neural.workers import collector
 
 _MOST_COMPONENTS = 64
 _LONG = 500  # steps; over such an episode, a policy gradient is mostly noise
-_WARM_START_UPDATES = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,7 +45,7 @@ class NeuralMethod:
     Attributes:
         components: Gaussians in the mixture over continuous actions.
         gate: "softmax" or "sparsemax": over the components, and over discrete actions.
-        hidden: The width of each hidden layer, in the policy and the reward. Default: by the learner.
+        hidden: The width of each hidden layer, in policy and reward. Default: by the learner.
         floor: The least standard deviation of an action, as a share of the demonstrations'.
         persistent: Keep to a component from step to step as much as the demonstrator does.
         thin: Use only every so many decisions of each episode.
@@ -233,65 +230,21 @@ class Adversarial(NeuralMethod):
         began, random = time.perf_counter(), generator(seed)
         with opened(env) as made, serial_blas():
             material = prepared(self, demonstrations, unlabeled, made, random)
-            method = material.method
-            prints = fingerprint(method, seed, material.shown, made) if checkpoint or resume else {}
-            earlier = earlier_work(checkpoint, resume, prints)
-            if earlier and earlier.training is None:
-                return earlier.fit
-            ended = [terminations(source, made, self.ends, random) for source in material.sources]
-            pairs, every, start = material.shown.pairs, np.concatenate(ended), material.start
-            shown = replace(
-                material.shown, endings=Endings(every, ending_rates(pairs, every, made, random))
-            )
-            recipe, limit = method.recipe(start.head), horizon(pairs, made, every, random)
-            schedule = method.schedule(pairs.acted, _discount(pairs) if self.discount is None else self.discount)
-            with collector(
-                env, made, start, recipe.learner.copies, limit, method.steps, workers
-            ) as copies:
-                errors: dict[str, float] = {}
-                if earlier:
-                    start = earlier.start
-                elif schedule.warm:
-                    cloned = clone(shown, start, material.held, _WARM_START_UPDATES, random)
-                    start, errors = cloned.policy, cloned.errors
-                loop = Loop(recipe, schedule, start, shown, copies, random)
-                terms = tuple(term.start(shown, method.widths, random) for term in recipe.terms)
-                progress = loop.begin(method.widths, terms)
-                if earlier:
-                    outline, progress = earlier.fit, earlier.progress(progress, loop)
-                else:
-                    facts = {"terminated": int(ended[0].sum()), "learner": name_of(recipe.learner)}
-                    outline = NeuralFit(
-                        method=method,
-                        policy=start,
-                        converged=False,
-                        message="",
-                        seconds=0.0,
-                        seed=seed,
-                        steps=0,
-                        env=env_name(made),
-                        env_is_plain=isinstance(env, str),
-                        facts=material.facts(errors) | facts,
-                        fingerprint=prints,
-                        borrowing=material.borrowing,
-                    )
-                return Training(loop, outline, began, checkpoint, callback).run(progress)
+            run = Run(env, made, seed, random, began, workers, checkpoint, callback)
+            return imitate(material, run, resume)
 
     def recipe(self, head: Head) -> Recipe:
         assert isinstance(self.entropy, EntropyEstimate)
         assert isinstance(self.learner, Learner)
-        return Recipe(
-            head, self.entropy, self.reward_terms(), self.learner
-        )
+        return Recipe(head, self.entropy, self.reward_terms(), self.learner)
 
     def schedule(self, has_actions: bool, discount: float) -> Schedule:
         assert isinstance(self.learner, Learner)
-        updates, warm = max((self.steps or 0) // self.learner.rows, 1), has_actions and not self.cold
+        updates, warm = (
+            max((self.steps or 0) // self.learner.rows, 1),
+            has_actions and not self.cold,
+        )
         return Schedule(updates, warm, self.alpha, discount, self.anchor * warm)
-
-
-def _discount(pairs: Pairs) -> float:
-    return 1 - 1 / float(np.clip(pairs.demos.true_lengths.mean() / 5, 10, 100))
 
 
 @register("method", "gail")

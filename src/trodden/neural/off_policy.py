@@ -13,15 +13,16 @@ from trodden.model.registry import register
 from trodden.neural.anchoring import Demonstrated, demonstration_cost
 from trodden.neural.descent import Trained, blended, rows_of
 from trodden.neural.experience import Experience
-from trodden.neural.heads import Head, Mixture, Noise, pick
+from trodden.neural.heads import Head, Mixture, Noise, one_hot, pick
+from trodden.neural.gates import safe_log
 from trodden.neural.learners import LAST_PACE, Goal, Learner
 from trodden.neural.networks import Array, Weights, new_weights
 from trodden.neural.replay import Replay
 
 _REUSES = 2  # of each row that is drawn from the buffer, since paying a row costs too
 _ACTOR_ROWS = 64
-_COLD = 0.05  # of the restraint, when there is no warm start to lose
-_TARGET_BLEND, _LAGGING_BLEND = 0.02, 0.002
+_COLD_RESTRAINT, _COLD_RATE = 0.05, 2.5  # factors, where there is no warm start to lose
+_TARGET_BLEND, _LAGGING_BLEND = 0.02, 0.002  # for each update
 _UNIT = 2.0  # of the critic's output. In larger ones, Adam's jitter hides what an action changes.
 _OUTSIDE = 0.05  # the cost of a mean beyond the bounds, where the critic has no slope
 _ANCHOR_UNIT = 0.25  # advantages are not standardised here, and are usually about this large
@@ -32,7 +33,7 @@ class ActorCritic(eqx.Module):
     critic: Trained
     target: Weights  # the critic's running average
     lagging: Weights  # the policy's
-    restraint: Array
+    warm: Array
 
 
 class Returns(NamedTuple):
@@ -100,7 +101,7 @@ class OffPolicy(Learner):
     exploration: float = 0.3
     updates: int = 64
     minibatch: int = 256
-    span: int = 8
+    span: int = 5
     capacity: int = 60_000
     width: int = 128
     rate: float = 3e-4
@@ -135,50 +136,54 @@ class OffPolicy(Learner):
         inputs, outputs = head.input.width + head.action.reals, 1 + sum(head.action.choices)
         critic = new_weights([inputs, self.width, self.width, outputs], random, 0.1)
         critic = [(matrix / 2, bias) for matrix, bias in critic]
-        return ActorCritic(Trained.start(policy), Trained.start(critic), critic, policy, np.float32(self.restraint * (1 if warm else _COLD)))
+        return ActorCritic(
+            Trained.start(policy),
+            Trained.start(critic),
+            critic,
+            policy,
+            np.bool_(warm),
+        )
 
     def draw(self, head: Head, random: np.random.Generator) -> Any:
-        shape = self.updates, self.minibatch
-        return (
-            random.integers(self._runs * self.length, size=shape, dtype=np.int32),
+        pool = self._runs * self.length
+        return head.noise(random, pool), (
+            random.integers(pool, size=(self.updates, self.minibatch), dtype=np.int32),
             random.integers(self.rows, size=(self.updates, _ACTOR_ROWS), dtype=np.int32),
-            head.noise(random, *shape),
+            head.noise(random, self.updates, 2, _ACTOR_ROWS),
         )
 
     def update(
         self, state: ActorCritic, experience: Experience, goal: Goal, drawn: Any
     ) -> tuple[ActorCritic, dict[str, Array]]:
-        table = returns(experience, goal, self.span)
-        # Every component is valued in each of the actor's states, so more components get fewer.
-        few = max(2 * _ACTOR_ROWS // max(goal.head.components, 2), 16)
+        head, (noise, turns), table = goal.head, drawn, returns(experience, goal, self.span)
+        targets, measures = _targets(state, table, noise, goal)
+        actions = jnp.split(head.action.features(table.actions), [head.action.reals], axis=-1)
+        restraint = self.restraint * jnp.where(state.warm, 1, _COLD_RESTRAINT)
+        rate = self.rate * goal.pace * jnp.where(state.warm, 1, _COLD_RATE)
 
-        def step(now: ActorCritic, draws: Any) -> tuple[ActorCritic, dict[str, Array]]:
-            rows, shown_rows, noise = draws
-            batch, shown = rows_of(table, rows), rows_of(goal.shown, shown_rows)
-            targets, measures = _targets(now, batch, noise, goal)
-            inputs, noise = rows_of((batch.inputs, noise), slice(few))
+        def turn(now: tuple[Trained, Trained], draws: Any) -> tuple[Any, dict[str, Array]]:
+            (policy, critic), (rows, shown_rows, noise) = now, draws
+            inputs = table.inputs[jnp.resize(rows, _ACTOR_ROWS)]
 
             def critic_loss(weights: Weights) -> Array:
-                actions = jnp.split(goal.head.action.features(batch.actions), [reals], axis=-1)
-                return ((value(weights, goal.head, batch.inputs, *actions) - targets) ** 2).mean()
+                values = value(weights, head, table.inputs[rows], *rows_of(actions, rows))
+                return ((values - targets[rows]) ** 2).mean()
 
             def actor_loss(weights: Weights) -> Array:
-                policy = goal.head(weights, inputs)
-                cost = now.restraint * _shift(policy, goal.head(now.lagging, inputs))
-                cost -= _worth(critic.weights, policy, inputs, noise, goal)
-                return cost.mean() + _held_to(shown, weights, policy, goal)
+                given = head(weights, inputs)
+                cost = restraint * _shift(given, head(state.lagging, inputs))
+                cost -= _worth(critic.weights, given, inputs, noise, goal)
+                return cost.mean() + _held_to(rows_of(goal.shown, shown_rows), weights, given, goal)
 
-            critic, measures["value_loss"] = now.critic.step(critic_loss, self.critic_rate * goal.pace**0.5)
-            policy, measures["policy_loss"] = now.policy.step(
-                actor_loss, self.rate * goal.pace
-            )
-            target = blended(now.target, critic.weights, _TARGET_BLEND)
-            lagging = blended(now.lagging, policy.weights, _LAGGING_BLEND)
-            return ActorCritic(policy, critic, target, lagging, now.restraint), measures
+            critic, value_loss = critic.step(critic_loss, self.critic_rate * goal.pace**0.5)
+            policy, loss = policy.step(actor_loss, rate)
+            return (policy, critic), {"policy_loss": loss, "value_loss": value_loss}
 
-        reals = goal.head.action.reals
-        state, measures = jax.lax.scan(step, state, drawn)
-        return state, jax.tree.map(jnp.mean, measures)
+        (policy, critic), losses = jax.lax.scan(turn, (state.policy, state.critic), turns)
+        target = blended(state.target, critic.weights, 1 - (1 - _TARGET_BLEND) ** self.updates)
+        lagging = blended(state.lagging, policy.weights, 1 - (1 - _LAGGING_BLEND) ** self.updates)
+        state = ActorCritic(policy, critic, target, lagging, state.warm)
+        return state, measures | jax.tree.map(jnp.mean, losses)
 
 
 def _options(head: Head, policy: Mixture) -> Array:
@@ -204,26 +209,37 @@ def _targets(
 
 
 def _worth(critic: Weights, policy: Mixture, inputs: Array, noise: Noise, goal: Goal) -> Array:
-    """The value and entropy in each state: exact over components and choices, drawn within each."""
-    head, reals, fixed = goal.head, goal.head.action.reals, jax.lax.stop_gradient
+    """Has the gradient of the value and entropy in each state, from two draws there.
 
-    def of_component(component: Array) -> Array:
+    A drawn component or choice has no slope, so its chance carries the gradient, and each draw is
+    the other's baseline.
+    """
+    head, fixed = goal.head, jax.lax.stop_gradient
+
+    def drawn(noise: Noise) -> tuple[Array, Array]:
+        component = pick(policy.weights, noise.component)
         actions = policy.action(component, noise)
-        entropies = goal.entropy(policy, policy.log_probability(actions))
-        if head.action.choices:  # a drawn choice has no slope, so its chance carries the gradient
-            logs = policy.choice_logs(actions)
-            entropies += fixed(entropies - entropies.mean()) * (logs - fixed(logs))
-        clipped = actions[:, :reals].clip(*goal.bounds)
-        return value(critic, head, inputs, clipped, _options(head, policy)) + goal.alpha * entropies
+        bonus = goal.alpha * goal.entropy(policy, policy.log_probability(actions))
+        reals = actions[:, : head.action.reals].clip(*goal.bounds)
+        chance = (policy.weights * one_hot(component, head.components)).sum(axis=-1)
+        logs = safe_log(chance) + (policy.choice_logs(actions) if head.action.choices else 0)
+        return value(critic, head, inputs, reals, _options(head, policy)) + bonus, logs
 
-    worths = jax.vmap(of_component, out_axes=1)(np.arange(head.components))
+    worths, logs = jax.vmap(drawn)(noise)
     outside = ((policy.means - policy.means.clip(*goal.bounds)) ** 2).sum(axis=-1)
-    return (policy.weights * worths).sum(axis=-1) - _OUTSIDE * outside.mean(axis=-1)
+    return (worths + fixed(worths - worths[::-1]) * (logs - fixed(logs))).mean(
+        axis=0
+    ) - _OUTSIDE * (_attention(policy) * outside).sum(axis=-1)
+
+
+def _attention(policy: Mixture) -> Array:
+    """Mostly the components in use, but the others too, so that they are fit to be taken up."""
+    return 0.8 * jax.lax.stop_gradient(policy.weights) + 0.2 / policy.weights.shape[-1]
 
 
 def _shift(policy: Mixture, other: Mixture) -> Array:
     """The squared change in each state, per entry of an action."""
-    means = ((policy.means - other.means) ** 2).sum(axis=-1).mean(axis=-1)
+    means = (_attention(other) * ((policy.means - other.means) ** 2).sum(axis=-1)).sum(axis=-1)
     chances = ((policy.chances - other.chances) ** 2).sum(axis=(-2, -1))
     return (means + chances) / policy.entries + ((policy.weights - other.weights) ** 2).sum(axis=-1)
 

@@ -64,7 +64,9 @@ def prepared(
     use_cache()
     demos = Demonstrations.read(demonstrations, cluster=method.cluster)
     others = read_unlabeled(unlabeled, method.cluster, discrete=False)
-    read = [_thinned(each, method.thin, random) for each in (demos, others) if each is not None]
+    aside = random.spawn(1)[0]  # so that unlabeled episodes that go unused change nothing
+    read = [_thinned(demos, method.thin, random)]
+    read += [] if others is None else [_thinned(others, method.thin, aside)]
     seen, done = _spaces(read, env)
     method = method.settled(demos, layout_of(done))
     owner = "the model" if env is None else env_name(env)
@@ -77,7 +79,7 @@ def prepared(
     sources, borrowing = [pairs], None if unlabeled is None else Borrowing.of(None, np.zeros(0))
     if rest:
         pooled = Pairs.join([pairs, *rest], seen, done)
-        everything = Shown.of(pooled, _untrained(method, pooled, seen, done, encoder, random))
+        everything = Shown.of(pooled, _untrained(method, pooled, seen, done, encoder, aside))
         weights = np.zeros(len(read[1]))
         weights[np.unique(read[1].episode_codes[rest[0].rows])] = alike_episodes(
             everything, len(pairs)
@@ -86,8 +88,9 @@ def prepared(
         if weights.any():
             sources.append(Pairs.of(read[1].take(weights > 0), seen, done, owner, states_only))
             pairs = Pairs.join(sources, seen, done)
-            labelled = held & (encoder is not None)
-            held = np.append(labelled, held_out(sources[1], random))
+            unseen, held = held, held_out(pairs, aside)
+            if encoder is not None:
+                held[: len(unseen)] = unseen
     start = _untrained(method, pairs, seen, done, encoder, random)
     shown = replace(Shown.of(pairs, start), others=Shown.of(rest[0], start) if rest else None)
     return Material(method, sources, shown, held, borrowing)

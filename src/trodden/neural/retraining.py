@@ -19,14 +19,21 @@ from trodden.neural.compiling import use_cache
 from trodden.neural.experience import STATES, Experience
 from trodden.neural.fit import NeuralFit
 from trodden.neural.learners import Learner
-from trodden.neural.loop import Loop, Schedule
+from trodden.neural.loop import Loop
 from trodden.neural.networks import Array
 from trodden.neural.rewards import Payment, Player, RewardNetwork, RewardTerm
-from trodden.neural.training import Training, Update
+from trodden.neural.training import Run, Training, Update
 from trodden.neural.workers import collector
 
 _LANDMARKS, _NEAR, _CURIOSITY, _FADED_BY = 256, 0.1, 1.0, 0.5
-_OF_THE_OLD_POLICY = ("components", "distance", "warm_start_distance", "kept_warm_start")
+_OF_THE_OLD_POLICY = (
+    "components",
+    "distance",
+    "warm_start_distance",
+    "kept_warm_start",
+    "kept_steps",
+    "measuring_steps",
+)
 
 
 class _Untaught(RewardTerm):
@@ -58,7 +65,7 @@ class _Given(_Untaught):
 
 @dataclass(frozen=True)
 class _Novelty(_Untaught):
-    """A fading bonus for rarely visited states, or the learner stops where the old route is shut."""
+    """A fading bonus for rare states, without which the learner stops where the old way is shut."""
 
     def update(
         self, state: Array, player: Player, batch: Experience, drawn: None
@@ -70,7 +77,11 @@ class _Novelty(_Untaught):
         seen = STATES(player.head, batch)
         squares = (seen**2).sum(axis=1)[:, None] + (state**2).sum(axis=1) - 2 * seen @ state.T
         crowding = (1 / (1 + jnp.maximum(squares, 0) / (_NEAR * seen.shape[1])) ** 2).mean(axis=1)
-        bonus = -jnp.log(crowding + 1 / _LANDMARKS) * _CURIOSITY * jnp.maximum(1 - player.done / _FADED_BY, 0)
+        bonus = (
+            -jnp.log(crowding + 1 / _LANDMARKS)
+            * _CURIOSITY
+            * jnp.maximum(1 - player.done / _FADED_BY, 0)
+        )
         return Payment(bonus, bonus.mean())  # so ending is no loss
 
 
@@ -117,7 +128,7 @@ def retrain(
             ] or not bounded:
                 raise InputError(
                     f"{env_name(made)} has another {own.role} space than {fit.env}, "
- "where the reward was learned"
+                    "where the reward was learned"
                 )
         facts = {name: value for name, value in fit.facts.items() if name not in _OF_THE_OLD_POLICY}
         outline = replace(
@@ -137,5 +148,10 @@ def retrain(
             env, made, start, recipe.learner.copies, limit, method.steps, workers
         ) as copies:
             loop = Loop(recipe, schedule, start, None, copies, random)
-            progress = loop.begin(method.hidden, (reward.network, np.zeros((_LANDMARKS, head.observation.width), dtype=np.float32)))
-            return Training(loop, outline, began, None, callback).run(progress)
+            progress = loop.begin(
+                method.hidden,
+                (reward.network, np.zeros((_LANDMARKS, head.observation.width), dtype=np.float32)),
+            )
+            return Training(
+                loop, outline, Run(env, made, seed, random, began, workers, None, callback)
+            ).finish(progress)

@@ -1,9 +1,10 @@
-"""One adversarial fit from start to end: the warm start, the loop, checkpoints and the verdict."""
+"""One adversarial fit from start to end: the loop, checkpoints and the verdict."""
 
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -15,9 +16,9 @@ from trodden.neural.fit import NeuralFit, usage
 from trodden.neural.learned_reward import LearnedReward
 from trodden.neural.loop import Loop, Progress
 from trodden.neural.policy import NeuralPolicy
+from trodden.neural.verdict import verdict
 
-# A trained policy recovers from slips better than a clone, so only a clear gap undoes the training.
-_STANDARD_ERRORS, _SHARE = 2.0, 0.1
+_KEPT_AT = (0.5, 0.6, 0.7, 0.8, 0.9)  # shares of the training, whose policies are fallbacks
 
 
 @dataclass(frozen=True)
@@ -33,16 +34,29 @@ class Update:
         return self._policy()
 
 
+@dataclass(frozen=True)
+class Run:
+    """How the user asked for a fit to be run."""
+
+    source: Any  # what named the environment
+    env: Any  # one made from that
+    seed: int
+    random: np.random.Generator
+    began: float
+    workers: int | None
+    checkpoint: PathLike | None
+    callback: Callable[[Update], object] | None
+
+
 @dataclass
 class Training:
     loop: Loop
     outline: NeuralFit  # the fit as it stood before this run
-    began: float
-    checkpoint: PathLike | None
-    callback: Callable[[Update], object] | None
+    run: Run
 
-    def run(self, progress: Progress) -> NeuralFit:
-        loop = self.loop
+    def finish(self, progress: Progress) -> NeuralFit:
+        loop, earlier = self.loop, []
+        marks = {int(share * loop.schedule.updates) for share in _KEPT_AT}
         try:
             self._save(progress)
             saved = time.monotonic()
@@ -51,10 +65,14 @@ class Training:
                 while progress.updates < loop.schedule.updates:
                     progress = loop.advanced(progress)
                     self._report(progress, advance)
+                    if progress.updates in marks:
+                        earlier.append(
+                            (progress.updates * loop.recipe.learner.rows, loop.policy(progress))
+                        )
                     if time.monotonic() - saved > checkpoints.EVERY:
                         self._save(progress)
                         saved = time.monotonic()
-            fit = self._judged(self._fit(progress))
+            fit = self._judged(self._fit(progress), earlier)
         except NotFinite as error:
             self._save(progress)
             fit = self._fit(progress)
@@ -65,8 +83,8 @@ class Training:
         except BaseException:  # such as Ctrl-C, or a simulator that fails
             self._save(progress)
             raise
-        if self.checkpoint is not None:
-            fit.save(self.checkpoint)
+        if self.run.checkpoint is not None:
+            fit.save(self.run.checkpoint)
         return fit
 
     def _report(self, progress: Progress, advance: Callable[[str], None]) -> None:
@@ -76,12 +94,14 @@ class Training:
             f"{steps:,} steps"
             + (f", distance {latest['distance']:.2f}" if "distance" in latest else "")
         )
-        if self.callback:
-            self.callback(Update(steps, latest, lambda: self.loop.policy(progress)))
+        if self.run.callback:
+            self.run.callback(Update(steps, latest, lambda: self.loop.policy(progress)))
 
     def _save(self, progress: Progress) -> None:
-        if self.checkpoint is not None:
-            checkpoints.write_checkpoint(self.checkpoint, self._fit(progress), progress, self.loop)
+        if self.run.checkpoint is not None:
+            checkpoints.write_checkpoint(
+                self.run.checkpoint, self._fit(progress), progress, self.loop
+            )
 
     def _fit(self, progress: Progress) -> NeuralFit:
         loop = self.loop
@@ -95,38 +115,23 @@ class Training:
             seconds=self._seconds(),
             history=progress.history,
             facts={**self.outline.facts, **(usage(policy, loop.shown) if loop.shown else {})},
-            learned_reward=network and LearnedReward(network, loop.schedule.discount, policy),
+            learned_reward=None
+            if network is None
+            else LearnedReward(network, loop.schedule.discount, policy),
         )
 
     def _seconds(self) -> float:
-        return self.outline.seconds + time.perf_counter() - self.began
+        return self.outline.seconds + time.perf_counter() - self.run.began
 
-    def _judged(self, fit: NeuralFit) -> NeuralFit:
-        """Measures the policy, and keeps the warm start instead if that was clearly closer."""
-        loop, seed = self.loop, int(self.loop.random.integers(2**31))
-        if loop.shown is None:
+    def _judged(self, fit: NeuralFit, earlier: list[tuple[int, NeuralPolicy]]) -> NeuralFit:
+        if (shown := self.loop.shown) is None:
             return replace(fit, converged=True, message=f"retrained for {fit.steps:,} steps")
-        with task("Measuring"):
-            trained = loop.distances(fit.policy, seed)
-            cloned = loop.distances(loop.start, seed) if loop.schedule.warm else None
-        facts = {**fit.facts, "distance": float(trained.mean()), "kept_warm_start": False}
-        policy, message = fit.policy, f"trained for {fit.steps:,} steps"
-        if cloned is not None:
-            facts["warm_start_distance"] = float(cloned.mean())
-            excess = trained - cloned
-            if excess.mean() > 0:
-                message += ", but ended further from the demonstrations than its warm start"
-                error = excess.std() / np.sqrt(max(len(excess) - 1, 1))
-                if excess.mean() > max(_STANDARD_ERRORS * error, _SHARE * cloned.mean()):
-                    policy, message = loop.start.calm(), f"{message}, which is kept instead"
-                    facts |= {"kept_warm_start": True, **usage(policy, loop.shown)}
-                else:
-                    message += ", though not clearly"
+        policy, message, facts = verdict(self.loop, [(fit.steps, fit.policy), *reversed(earlier)])
         return replace(
             fit,
             policy=policy,
             converged=True,
             message=message,
-            facts=facts,
+            facts={**fit.facts, **facts, **usage(policy, shown)},
             seconds=self._seconds(),
         )

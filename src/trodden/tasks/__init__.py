@@ -9,6 +9,7 @@ from trodden.tasks.grid import GridWorld
 from trodden.tasks.highway import Highway
 from trodden.tasks.maze import MazeEnv, MazeExpert, PixelMazeEnv
 from trodden.tasks.multi_goal import EIGHT_SHARES, MultiGoalEnv, MultiGoalExpert
+from trodden.tasks.network_expert import NetworkExpert
 from trodden.tasks.pit import Pit
 from trodden.tasks.reach import ReachEnv, ReachOperator
 from trodden.tasks.tabular_env import TabularEnv
@@ -23,6 +24,7 @@ __all__ = [
     "MazeExpert",
     "MultiGoalEnv",
     "MultiGoalExpert",
+    "NetworkExpert",
     "Pit",
     "PixelMazeEnv",
     "ReachEnv",

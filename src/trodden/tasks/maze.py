@@ -36,7 +36,7 @@ class Maze:
 
     def start(self, uniform: Any) -> Any:
         """Anywhere well below the wall."""
-        return uniform * np.float32([2, 0.8]) - 1
+        return uniform * np.array([2, 0.8], dtype=np.float32) - 1
 
     def initial(self, rng: Any) -> Any:
         import jax

@@ -1,0 +1,25 @@
+"""Our side of the MuJoCo race, with the arguments of the peer's."""
+
+import time
+
+BEGAN = time.perf_counter()
+
+import json  # noqa: E402
+import sys  # noqa: E402
+
+from trodden.neural import MCTEIL  # noqa: E402
+from trodden.neural.policy import Actors  # noqa: E402
+
+from scoring import Race  # noqa: E402
+
+
+def main(path, task, start, seed, target, seconds):
+    def check(update):
+        race.check(update.steps, lambda seen: Actors(update.policy, len(seen), 0, True)(seen))
+
+    with Race(f"{task}-v4", BEGAN, target, seconds) as race:
+        MCTEIL(cold=start == "cold").fit(path, f"{task}-v4", seed=seed, callback=check)
+    print(json.dumps({"curve": race.curve}))
+
+
+main(*sys.argv[1:4], int(sys.argv[4]), float(sys.argv[5]), float(sys.argv[6]))

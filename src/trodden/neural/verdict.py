@@ -1,0 +1,95 @@
+"""Which policy a finished fit keeps. Fresh episodes decide, and never the environment's reward."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from trodden._core.arrays import Floats
+from trodden._core.progress import task
+from trodden._core.seeds import generator
+from trodden.neural.collecting import Collector
+from trodden.neural.distance import Distance
+from trodden.neural.loop import Loop
+from trodden.neural.policy import NeuralPolicy
+from trodden.neural.shown import Shown
+
+_GROUPS = 4  # of environments, whose spread shows how sure a distance is
+_TRIAL_STEPS = 256  # at least, for each copy
+# A trained policy recovers from slips better than a clone, so only a clear gap undoes the training.
+_STANDARD_ERRORS, _SHARE = 2.0, 0.1
+
+
+@dataclass(frozen=True)
+class Trial:
+    distances: Floats  # one for each group of copies
+    failures: float  # for each whole episode's worth of steps
+    steps: int
+
+    @classmethod
+    def of(
+        cls, policy: NeuralPolicy, shown: Shown, copies: Collector, length: int, seed: int
+    ) -> "Trial":
+        random, episodes = generator(seed), -(-_TRIAL_STEPS // copies.horizon)
+        steps, features, endings = episodes * copies.horizon, [], []
+        copies.restart(random, staggered=False)
+        for _ in range(-(-steps // length)):
+            batch = copies.collect(policy, length, random)
+            features.append(shown.lens(policy.head, batch))
+            endings.append(batch.terminated)
+        groups, ended = np.concatenate(features)[:steps], np.concatenate(endings)
+        distances = map(
+            Distance(shown), np.array_split(groups, min(_GROUPS, groups.shape[1]), axis=1)
+        )
+        is_failure = shown.endings is not None and not shown.endings.rates[1]
+        return cls(
+            np.array(list(distances)),
+            is_failure * ended[:steps].mean() * copies.horizon,
+            ended.size,
+        )
+
+    @property
+    def cost(self) -> float:
+        return float(self.distances.mean() + self.failures)
+
+
+def verdict(
+    loop: Loop, candidates: Sequence[tuple[int, NeuralPolicy]]
+) -> tuple[NeuralPolicy, str, dict[str, Any]]:
+    """The policy, what to say of it, and facts. `candidates` come with their steps, latest first.
+
+    An adversarial game swings. So if the last policy fails where the demonstrator need not, earlier
+    ones are tried, for at most half as many steps as the training took.
+    """
+    shown, seed = loop.shown, int(loop.random.integers(2**31))
+    assert shown is not None
+    trials: list[Trial] = []
+
+    def tried(policy: NeuralPolicy) -> Trial:
+        with task("Measuring"):
+            trials.append(Trial.of(policy, shown, loop.collector, loop.recipe.learner.length, seed))
+        return trials[-1]
+
+    trained = candidates[0][0]
+    for _, policy in candidates:
+        if not tried(policy).failures or (len(trials) + 1) * trials[0].steps > trained / 2:
+            break
+    best = int(np.argmin([trial.cost for trial in trials]))
+    (steps, policy), distances = candidates[best], trials[best].distances
+    message = f"trained for {trained:,} steps"
+    if best:
+        message += f", and kept the policy from {steps:,}, which fails less often"
+    facts = {"distance": float(distances.mean()), "kept_steps": steps, "kept_warm_start": False}
+    if loop.schedule.warm:
+        cloned = tried(loop.start.calm()).distances
+        facts["warm_start_distance"], excess = float(cloned.mean()), distances - cloned
+        if excess.mean() > 0:
+            message += ", but ended further from the demonstrations than its warm start"
+            error = excess.std() / np.sqrt(max(len(excess) - 1, 1))
+            if excess.mean() > max(_STANDARD_ERRORS * error, _SHARE * cloned.mean()):
+                policy, message = loop.start.calm(), f"{message}, which is kept instead"
+                facts |= {"kept_warm_start": True, "kept_steps": 0}
+            else:
+                message += ", though not clearly"
+    return policy, message, facts | {"measuring_steps": sum(trial.steps for trial in trials)}

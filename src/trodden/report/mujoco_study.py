@@ -1,0 +1,109 @@
+"""The figures and table of the MuJoCo study."""
+
+from functools import partial
+from itertools import product
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from trodden._core.files import PathLike, replacing
+from trodden.experiments.mujoco import COUNTS, EPISODES, PAPERS_METHODS, TASKS
+from trodden.experiments.study import Row, Study
+from trodden.report.curves import finish
+from trodden.report.page import Panel, Section
+
+
+def _cells(study: Study) -> list[tuple[int, str, int]]:
+    """Each distinct number of demonstrations, method and budget, in the paper's order."""
+    order = list(dict.fromkeys([*PAPERS_METHODS, *study.methods]))
+    cells = {(row["demonstrations"], row["method"], row["steps"]) for row in study.runs}
+    return sorted(cells, key=lambda cell: (cell[0], order.index(cell[1]), cell[2]))
+
+
+def _tasks(study: Study) -> list[str]:
+    return [task for task in TASKS if study.where("runs", task=task)]
+
+
+def _runs(study: Study, task: str, cell: tuple[int, str, int]) -> list[Row]:
+    return study.where("runs", task=task, demonstrations=cell[0], method=cell[1], steps=cell[2])
+
+
+def table(study: Study, measure: str = "score") -> list[dict[str, str]]:
+    def spread(runs: list[Row]) -> str:
+        values = [run[measure] for run in runs]
+        return f"{np.mean(values):.2f} ({min(values):.2f} to {max(values):.2f})" if runs else ""
+
+    return [
+        {"Demonstrations": str(cell[0]), "Method": cell[1], "Steps": f"{cell[2]:,}"}
+        | {task: spread(_runs(study, task, cell)) for task in _tasks(study)}
+        for cell in _cells(study)
+    ]
+
+
+def not_run(study: Study) -> list[str]:
+    """The cells of the paper's grid that have no run."""
+    done = {(row["demonstrations"], row["method"], row["task"]) for row in study.runs}
+    lines = []
+    for count in COUNTS:
+        absent: dict[str, list[str]] = {}
+        for method in PAPERS_METHODS:
+            if tasks := [task for task in TASKS if (count, method, task) not in done]:
+                where = "any task" if len(tasks) == len(TASKS) else ", ".join(tasks)
+                absent.setdefault(where, []).append(method)
+        lines += [f"{count} demonstrations, {where}: {', '.join(m)}" for where, m in absent.items()]
+    return lines
+
+
+def draw_scores(axes: Axes, study: Study, task: str) -> None:
+    """A dot for each seed, and a bar for their mean."""
+    cells = _cells(study)
+    counts, kinds = sorted({c[0] for c in cells}), list(dict.fromkeys(c[1:] for c in cells))
+    for (group, count), (place, (method, steps)) in product(enumerate(counts), enumerate(kinds)):
+        scores = [run["score"] for run in _runs(study, task, (count, method, steps))]
+        x, colour = group + 0.8 * ((place + 0.5) / len(kinds) - 0.5), f"C{place}"
+        if scores:
+            axes.bar(x, np.mean(scores), 0.72 / len(kinds), color=colour, alpha=0.45)
+        label = f"{method}, {steps / 1000:g}k steps" if steps else method
+        axes.plot([x] * len(scores), scores, ".", color=colour, label=None if group else label)
+    level = study.where("runs", task=task)[0]["demonstrator_score"]
+    axes.axhline(
+        level, color="0.3", linestyle="--", linewidth=1, label="Demonstrator, with its noise"
+    )
+    axes.set_xticks(range(len(counts)), list(map(str, counts)))
+    finish(
+        axes,
+        xlabel="Demonstrations",
+        ylabel="Score",
+        ylim=(min(axes.get_ylim()[0], 0), max(axes.get_ylim()[1], 1.05)),
+    )
+
+
+def sections(study: Study, own: list[str]) -> list[Section]:
+    panels = [Panel(task, partial(draw_scores, study=study, task=task)) for task in _tasks(study)]
+    found = [
+        Section(
+            "Final policies",
+            f"From random actions (0) to the expert without its noise (1), over {EPISODES} fresh "
+            "episodes of likeliest actions. Means over seeds, with their range.",
+            panels,
+            table(study),
+        ),
+        Section("With drawn actions", "The same policies.", table=table(study, "drawn_score")),
+    ]
+    if absent := not_run(study):
+        found.append(Section("Not run", "Of the paper's grid.", listings=["\n".join(absent)]))
+    return found
+
+
+def write_overview(path: PathLike, study: Study, own: list[str]) -> None:
+    tasks = _tasks(study)
+    figure = Figure(figsize=(max(3.1 * len(tasks), 7), 3.6), layout="constrained")
+    for task, axes in zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True):
+        draw_scores(axes, study, task)
+        axes.set_title(task)
+        axes.legend().remove()
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False)
+    with replacing(path) as draft:
+        figure.savefig(draft, format="png", dpi=90)

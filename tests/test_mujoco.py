@@ -1,0 +1,185 @@
+"""Hard control from little data: the study, the choice of learner, and unlabeled episodes."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import trodden
+from trodden.experiments import mujoco
+from trodden.neural import BC, MCTEIL, Discriminator, OffPolicy, segments
+from trodden.tasks import MultiGoalExpert, NetworkExpert
+
+import worlds
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*out of date")
+CHEETAH = "HalfCheetah-v4"
+
+
+@pytest.fixture(scope="module")
+def experts(data):
+    return data / "mujoco_experts"
+
+
+@pytest.mark.parametrize("task", ["Hopper", "Ant"])
+def test_an_expert_repeats_its_recorded_actions(experts, task):
+    file, expert = np.load(experts / f"demos_{task}-v4.npz"), experts / f"policy_{task}.npz"
+    np.testing.assert_allclose(
+        NetworkExpert(expert, noise=0)(file["observations"]), file["actions"], atol=1e-4
+    )
+
+
+def test_long_episodes_get_the_off_policy_learner_and_it_soon_runs_well(experts):
+    demos = mujoco.Expert.find(experts, "HalfCheetah").demonstrations(4, 0)
+    fit = MCTEIL(steps=25_000).fit(demos, CHEETAH)
+    assert (fit.facts["learner"], fit.facts["decisions"]) == ("off-policy", 200)
+    assert mujoco.mean_return(fit.policy, "HalfCheetah", 1) > 3500  # of about 4,100
+    assert fit.policy.head.jitter == 0
+
+
+def test_a_demonstrators_falls_are_not_copied(experts):
+    """Hopper's expert sometimes falls. The waiting world's is meant to end, but once runs out."""
+    from trodden.envs.endings import ending_rates
+    from trodden.envs.pairs import Pairs
+    from trodden.envs.rollouts import spaces_of
+
+    def rates(demos, env):
+        pairs, ended = (
+            Pairs.of(demos, *spaces_of(env), ""),
+            demos.true_lengths < demos.true_lengths.max(),
+        )
+        assert 0 < ended.sum() < len(demos)
+        return ending_rates(pairs, ended, env, np.random.default_rng(0))
+
+    hops = trodden.record("Hopper-v4", NetworkExpert(experts / "policy_Hopper.npz", noise=1.3), 6)
+    assert rates(hops, trodden.data.making.make("Hopper-v4")) == (0, 0)
+    starts = iter(range(100))
+    waits = trodden.record(
+        worlds.waiting, lambda t: worlds.WAIT if next(starts) < 20 else worlds.wait_twice(t), 6
+    )
+    assert rates(waits, worlds.waiting())[0] > 0.1
+
+
+def test_the_off_policy_learner_ends_when_the_demonstrator_does():
+    shown = trodden.record(worlds.waiting, worlds.wait_twice, 20)
+    fit = MCTEIL(learner="off-policy", steps=10_000, cold=True).fit(shown, worlds.waiting)
+    assert trodden.evaluate(fit, env=worlds.waiting)["length_mean"] == pytest.approx(3, abs=0.3)
+
+
+def test_resuming_keeps_the_replay_buffer(tmp_path):
+    env, path = "trodden/MultiGoal-v0", tmp_path / "checkpoint"
+    demos = trodden.record(env, MultiGoalExpert(), 8)
+    method = MCTEIL(learner=OffPolicy(updates=2), steps=2560, cold=True)
+
+    def held_after(steps):
+        def stop(update):
+            if update.steps == steps:
+                raise KeyboardInterrupt
+
+        with pytest.raises(KeyboardInterrupt):
+            method.fit(demos, env, checkpoint=path, resume=True, callback=stop)
+        return trodden.data.archive.read_archive(path)["training"]["replay"][0]
+
+    first, second = held_after(1024), held_after(2048)
+    assert (len(first), len(second)) == (64, 128)
+    assert (second[:64] == first).all()
+
+
+def test_the_study_resumes_takes_own_demonstrations_and_lists_what_is_missing(experts, cli):
+    Path("own").mkdir()
+    shutil.copy(experts / "policy_Reacher.npz", "own")
+    shutil.copy(experts / "demos_HalfCheetah-v4.npz", "own")
+    command = "reproduce mujoco --experts own -o out --seeds 1 --steps 1024 --json --tasks"
+    first = cli(command, "reacher --only bc --demonstrations 4").json["runs"]
+    assert 0.7 < first[0]["score"] < first[0]["demonstrator_score"] < 1.01
+    assert first[0] in cli(command, "Reacher-v4 --only bc,gail --demonstrations 4").json["runs"]
+    runs = cli(command, "halfcheetah --only bc --demonstrations 2,4").json["runs"]
+    assert [(run["task"], run["demonstrations"]) for run in runs][0] == ("HalfCheetah", 2)
+    assert len(runs) == len(pd.read_csv("out/runs.csv")) == 3
+    assert (
+        "4 demonstrations, any task: soft GAIL, InfoGAIL, MCTEIL"
+        in Path("out/report.html").read_text()
+    )
+    for words, message in [
+        ("hopper", "own has neither policy_Hopper.npz nor"),
+        ("halfcheetah", "too few episodes for 4, 11"),
+        ("reacher --only ppo", "each method must be one of"),
+        ("reacher --demonstrations few", "must be a whole number"),
+    ]:
+        assert message in cli(command, words).err
+    assert "needs --experts" in cli("reproduce mujoco").err
+    assert "does not apply to the messi study" in cli("reproduce messi --steps 5").err
+
+
+@pytest.fixture(scope="module")
+def logs(experts):
+    """One demonstration; and episodes 0 to 2 by the expert, 3 to 8 noisier, 9 to 11 weaker."""
+    path = experts / "policy_HalfCheetah.npz"
+    calm = NetworkExpert(path, seed=3)
+    actors = NetworkExpert(path, seed=1), NetworkExpert(path, noise=2.5), lambda s: 0.5 * calm(s)
+    frames = [
+        pd.DataFrame(trodden.record(CHEETAH, actor, count, seed=n).to_dict()).eval(
+            f"episode = episode + {first}"
+        )
+        for n, (actor, count, first) in enumerate(zip(actors, (3, 6, 3), (0, 3, 9), strict=True))
+    ]
+    return trodden.record(CHEETAH, NetworkExpert(path), 1, seed=9), pd.concat(frames)
+
+
+def test_the_experts_episodes_are_found_and_learned_from(logs, cli):
+    one, mixed = logs
+    one.save("one.npz")
+    mixed[mixed.columns[::-1]].to_csv("logs.csv", index=False)
+    run = cli("fit bc one.npz --unlabeled logs.csv --thin 20 --episode-weights w.csv -o m")
+    assert "Unlabeled: 12 episodes" in run.out
+    assert pd.read_csv("w.csv").weight.tolist() == [1] * 3 + [0] * 9
+    assert trodden.load("m").unlabeled_weights[0] == 1
+    unseen = trodden.Demonstrations.read(mixed).take([0, 1, 2])
+    alone, helped = (
+        trodden.evaluate(m, unseen)["action_error"] for m in (BC(thin=20).fit(one), "m")
+    )
+    assert helped < 0.85 * alone
+
+
+@pytest.mark.parametrize("rows", ["episode > 2", "episode > 99"])
+def test_poor_or_empty_logs_change_nothing(logs, rows):
+    one, mixed = logs
+    method = BC(thin=20, steps=200)
+    alone, given = method.fit(one), method.fit(one, unlabeled=mixed.query(rows))
+    np.testing.assert_equal(alone.policy.weights, given.policy.weights)
+    assert not any(given.unlabeled_weights.values())
+
+
+def test_logs_with_other_columns_are_named(logs, cli):
+    logs[1].drop(columns="obs_16").to_csv("logs.csv")
+    with pytest.raises(trodden.InputError, match=r"logs\.csv has 16 numbers per observation"):
+        BC().fit(logs[0], unlabeled="logs.csv")
+
+
+def test_the_segment_penalty_is_the_double_sum():
+    random = np.random.default_rng(0)
+    runs, slopes = random.normal(size=(6, 5, 3)), random.normal(size=(3, 1))
+    counts = runs.mean(axis=1)
+    gaps = [counts[i] - counts[j] for i in range(6) for j in range(6) if i != j]
+    squares = np.square(gaps).sum(axis=1)
+    similarities = np.exp(-4 * squares / (squares.sum() / 36))
+    expected = similarities @ (gaps @ slopes[:, 0]) ** 2 / similarities.sum()
+    assert segments.roughness([(slopes, 0)], runs) == pytest.approx(expected, rel=1e-4)
+
+
+def test_the_segment_penalty_smooths_the_reward_over_the_logs():
+    env = "trodden/MultiGoal-v0"
+    demos, logs = (trodden.record(env, MultiGoalExpert(), count, seed=count) for count in (4, 40))
+    steps = logs.states.values[logs.decided], logs.actions.values[logs.decided]
+    method = MCTEIL(steps=10_000, cold=True)
+    plain, smooth = (
+        replace(method, discriminator=Discriminator(likeness=weight))
+        .fit(demos, env, unlabeled=logs)
+        .reward(*steps)
+        .std()
+        for weight in (0, 30)
+    )
+    assert smooth < plain / 2
