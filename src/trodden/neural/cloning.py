@@ -21,7 +21,8 @@ MOST_UPDATES = 20_000
 _UNCHECKED_ROUNDS = 10  # with too few decisions to hold any out
 _LEAST_DECISIONS = 20
 _DRAWS = 8
-_CLEARLY = 0.03  # a gain in log-likelihood per entry; components that start alike part only by luck
+# Separate components must gain this much log-likelihood per decision, or this factor in loss.
+_MODES_GAIN, _AS_GOOD = 0.75, 1.1
 # Control goes on improving after the held-out loss is least: that loss soon reflects the
 # demonstrator's whims, while a task turns on a few precise moments. So training stops only once
 # the loss has risen by this factor, or has not fallen for this long.
@@ -50,8 +51,11 @@ def clone(
     start, most = starts[0], max(most_updates // ROUND, 1)
     if held.any():
         tries = [(each, *_rehearse(shown, held, codes, each, most, random)) for each in starts]
-        logs = [_likelihood(trial, shown, held, codes) for _, trial, _ in tries]
-        start, trial, checks = tries[-1 if logs[-1] > logs[0] + _CLEARLY else 0]
+        apart, together = (_likelihood(tries[n][1], shown, held, codes) for n in (0, -1))
+        needs_modes = apart > together + _MODES_GAIN or min(tries[-1][2]) > _AS_GOOD * min(
+            tries[0][2]
+        )
+        start, trial, checks = tries[0 if needs_modes else -1]
         unseen, rounds = shown.pairs.take(held), len(checks)
         errors = action_errors(trial, unseen, episode_codes(trial, unseen))
         history = {"held_out_loss": np.array(checks)}
@@ -126,12 +130,11 @@ def _rehearse(
 
 
 def _likelihood(policy: NeuralPolicy, shown: Shown, held: Bools, codes: Ints) -> float:
-    """It chooses between starts, since the energy score hardly tells two modes from a wide one."""
+    """Per decision. The energy score hardly tells two modes from one that is wide."""
     steps = Steps.of(shown, codes, some(np.flatnonzero(held)))
     mixture = policy.head(policy.weights, steps.inputs)
-    return float(
-        np.maximum(mixture.log_probability(steps.actions) / mixture.entries, WORST_LOG).mean()
-    )
+    logs = mixture.log_probability(steps.actions)
+    return float(np.maximum(logs, WORST_LOG * mixture.entries).mean())
 
 
 def _energy_scores(policy: NeuralPolicy, steps: Steps, noise: Noise) -> Floats:

@@ -30,8 +30,8 @@ def first_members(
 ) -> list[NeuralPolicy]:
     """Starts for the members, which are nearly linear, since that generalises best.
 
-    In the first, the components lie on the actions' clusters. In any second they almost coincide,
-    and learn as one Gaussian does until the data part them. With few decisions, that is better.
+    In the first, the components lie on the actions' clusters. In any second they coincide, and so
+    learn as one Gaussian does. With few decisions, that beats a share of them for each.
     """
     head, widths = policy.head, tuple(len(bias) for _, bias in policy.weights[:-1])
     news = [head.new_weights(widths, random) for _ in range(members)]
@@ -41,12 +41,7 @@ def first_members(
         centres, _ = _clusters(actions, head.components)
         starts = [[head.centred_on(new, centres) for new in news]]
         if len(shown.pairs) < _PLENTY * head.components * head.input.width:
-            starts.append(
-                [
-                    head.centred_on(new, np.zeros((head.components, head.action.reals)))
-                    for new in news
-                ]
-            )
+            starts.append([head.as_one(new) for new in news])
     return [
         replace(policy, weights=[*((_SMOOTHING * matrix, bias) for matrix, bias in hidden), last])
         for *hidden, last in map(stacked, starts)

@@ -154,6 +154,13 @@ class Head:
         bias[self.components : self.components + means.size] = means.ravel()
         return [*weights[:-1], (matrix, bias)]
 
+    def as_one(self, weights: Weights) -> Weights:
+        """New weights, with all the components alike and in the middle."""
+        size = self.components * self.action.reals
+        matrix, bias = (part.copy() for part in self.centred_on(weights, np.zeros(size))[-1])
+        matrix[:, : self.components + 2 * size] = 0
+        return [*weights[:-1], (matrix, bias)]
+
     def __call__(self, weights: Weights, inputs: Array) -> Mixture:
         outputs = forward(weights, self.input.features(inputs))
         xp, gate, count = library(outputs), GATES[self.gate], self.components
