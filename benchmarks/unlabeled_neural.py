@@ -1,7 +1,7 @@
 """MCTEIL from one thinned demonstration, with and without 50 unlabeled episodes.
 
 The poor ones come from the expert with extra noise, and from three stages of a cold PPO run on
-other demonstrations. Arguments: the seeds, in place of 0 to 4.
+other demonstrations. Arguments: the seeds, in place of 0 to 2.
 """
 
 import sys
@@ -18,7 +18,7 @@ from trodden.tasks import NetworkExpert
 
 from common import DATA, RESULTS, recorder
 
-BUDGETS = {"HalfCheetah": 10_000, "Hopper": 30_000}
+BUDGETS = {"HalfCheetah": 10_000, "Hopper": 50_000}
 NOISES, STAGES, PRACTICE, LIKENESS = (1.75, 3.0), (0.2, 0.5, 1.0), 80_000, 1.0
 
 
@@ -51,7 +51,6 @@ def run(job):
         "mixed, with the penalty": (one, mixed, penalty),
         "mixed, all trusted": (joined([one, mixed]), None, {}),
         "no expert": (one, joined(poor), {}),
-        "no expert, with the penalty": (one, joined(poor), penalty),
     }
     results = []
     for way, (demos, unlabeled, settings) in ways.items():
@@ -72,7 +71,7 @@ def run(job):
 
 
 if __name__ == "__main__":
-    record, seeds = recorder("unlabeled_neural"), list(map(int, sys.argv[1:])) or range(5)
+    record, seeds = recorder("unlabeled_neural"), list(map(int, sys.argv[1:])) or range(3)
     for results in process_map(run, [(task, seed) for seed in seeds for task in BUDGETS]):
         for result in results:
             record(**result)

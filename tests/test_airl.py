@@ -80,7 +80,7 @@ def test_a_reward_takes_one_step_or_many_and_says_what_it_needs(demos, fit):
 
 
 def test_the_wrapper_pays_the_reward_of_the_step_just_taken(fit):
-    env = RewardWrapper(gymnasium.make(maze.MOVED_ID), fit)
+    env = gymnasium.make(RewardWrapper(gymnasium.make(maze.MOVED_ID), fit).spec)
     before, _ = env.reset(seed=0)
     for action in np.random.default_rng(0).uniform(-0.1, 0.1, (5, 2)).astype(np.float32):
         after, reward, _, _, info = env.step(action)
@@ -120,6 +120,25 @@ def test_states_alone_from_arrays_thinned_and_with_discrete_actions(cli):
         > 170
     )
     assert "there are no actions" in cli("fit bc states.npz").err
+
+
+def test_states_alone_are_saved_and_read_in_both_layouts(demos, tmp_path):
+    states = trodden.Demonstrations.read(without_actions(demos))
+    states.save(tmp_path / "states.npz")
+    split = {"obs": states.states.values, "indices": np.cumsum(states.lengths - 1)[:-1]}
+    for read in map(trodden.Demonstrations.read, (tmp_path / "states.npz", split)):
+        assert (read.offsets == states.offsets).all()
+        assert (read.states.values == states.states.values).all()
+        assert not read.actions.filled.any()
+
+
+def test_a_reward_refuses_a_world_with_other_states():
+    fit = AIRL(steps=1, cold=True).fit(
+        trodden.record("FrozenLake-v1", lambda _: 1, 3), "FrozenLake-v1"
+    )
+    for use in (retrain, lambda fit, name: RewardWrapper(gymnasium.make(name), fit)):
+        with pytest.raises(InputError, match="another observation space"):
+            use(fit, "FrozenLake8x8-v1")
 
 
 def test_states_alone_need_their_successors(demos):

@@ -40,6 +40,10 @@ def test_images_are_found_whatever_the_order_of_their_axes(shape, expected):
     assert shapes == ([expected] if expected else [])
 
 
+def test_a_stack_of_earlier_observations_is_no_image():
+    assert not encoder.pictures_in(Space.of("observation", Box(-np.inf, np.inf, (16, 17))))
+
+
 def test_a_huge_image_is_refused():
     with pytest.raises(trodden.InputError, match="limit with images is 250,000"):
         encoder.pictures_in(Space.of("observation", Box(0, 255, (300, 300, 3), np.uint8)))

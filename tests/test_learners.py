@@ -8,16 +8,15 @@ import jax
 import numpy as np
 import pytest
 
-from trodden.neural import PPO, TRPO, OffPolicy
+from trodden.neural import PPO, TRPO, OffPolicy, off_policy
 from trodden.neural.entropies import SampledShannon, SampledTsallis, Tsallis
 from trodden.neural.experience import Experience
 from trodden.neural.heads import Head
 from trodden.neural.learners import Goal
-from trodden.neural.on_policy import advantages
-from trodden.neural import off_policy
-from trodden.neural.replay import Replay
 from trodden.neural.networks import forward
+from trodden.neural.on_policy import advantages
 from trodden.neural.policy import NO_COMPONENT, next_action
+from trodden.neural.replay import Replay
 from trodden.neural.units import Layout
 
 COPIES, LENGTH, DISCOUNT = 128, 2, 0.5

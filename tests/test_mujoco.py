@@ -3,14 +3,18 @@
 import shutil
 from dataclasses import replace
 from pathlib import Path
+from unittest.mock import MagicMock
 
 import numpy as np
 import pandas as pd
 import pytest
 
 import trodden
+from trodden.envs.endings import ending_rates
+from trodden.envs.pairs import Pairs
+from trodden.envs.rollouts import spaces_of
 from trodden.experiments import mujoco
-from trodden.neural import BC, MCTEIL, Discriminator, OffPolicy, segments
+from trodden.neural import BC, MCTEIL, Discriminator, OffPolicy, segments, verdict
 from trodden.tasks import MultiGoalExpert, NetworkExpert
 
 import worlds
@@ -42,9 +46,6 @@ def test_long_episodes_get_the_off_policy_learner_and_it_soon_runs_well(experts)
 
 def test_a_demonstrators_falls_are_not_copied(experts):
     """Hopper's expert sometimes falls. The waiting world's is meant to end, but once runs out."""
-    from trodden.envs.endings import ending_rates
-    from trodden.envs.pairs import Pairs
-    from trodden.envs.rollouts import spaces_of
 
     def rates(demos, env):
         pairs, ended = (
@@ -69,7 +70,7 @@ def test_the_off_policy_learner_ends_when_the_demonstrator_does():
     assert trodden.evaluate(fit, env=worlds.waiting)["length_mean"] == pytest.approx(3, abs=0.3)
 
 
-def test_resuming_keeps_the_replay_buffer(tmp_path):
+def test_resuming_keeps_the_replay_buffer_and_the_fallbacks(tmp_path):
     env, path = "trodden/MultiGoal-v0", tmp_path / "checkpoint"
     demos = trodden.record(env, MultiGoalExpert(), 8)
     method = MCTEIL(learner=OffPolicy(updates=2), steps=2560, cold=True)
@@ -81,11 +82,12 @@ def test_resuming_keeps_the_replay_buffer(tmp_path):
 
         with pytest.raises(KeyboardInterrupt):
             method.fit(demos, env, checkpoint=path, resume=True, callback=stop)
-        return trodden.data.archive.read_archive(path)["training"]["replay"][0]
+        return trodden.data.archive.read_archive(path)["training"]
 
     first, second = held_after(1024), held_after(2048)
-    assert (len(first), len(second)) == (64, 128)
-    assert (second[:64] == first).all()
+    assert (len(first["replay"][0]), len(second["replay"][0])) == (64, 128)
+    assert (second["replay"][0][:64] == first["replay"][0]).all()
+    assert [steps for steps, *_ in held_after(2304)["earlier"]] == [1280, 1536, 1792, 2048, 2304]
 
 
 def test_the_study_resumes_takes_own_demonstrations_and_lists_what_is_missing(experts, cli):
@@ -97,16 +99,18 @@ def test_the_study_resumes_takes_own_demonstrations_and_lists_what_is_missing(ex
     assert 0.7 < first[0]["score"] < first[0]["demonstrator_score"] < 1.01
     assert first[0] in cli(command, "Reacher-v4 --only bc,gail --demonstrations 4").json["runs"]
     runs = cli(command, "halfcheetah --only bc --demonstrations 2,4").json["runs"]
-    assert [(run["task"], run["demonstrations"]) for run in runs][0] == ("HalfCheetah", 2)
+    assert (runs[0]["task"], runs[0]["demonstrations"]) == ("HalfCheetah", 2)
     assert len(runs) == len(pd.read_csv("out/runs.csv")) == 3
     assert (
         "4 demonstrations, any task: soft GAIL, InfoGAIL, MCTEIL"
         in Path("out/report.html").read_text()
     )
+    shutil.copy(experts / "policy_Hopper.npz", "own/policy_Reacher.npz")  # another expert
+    assert len(cli(command, "halfcheetah --only bc --demonstrations 2").json["runs"]) == 1
     for words, message in [
         ("hopper", "own has neither policy_Hopper.npz nor"),
         ("halfcheetah", "too few episodes for 4, 11"),
-        ("reacher --only ppo", "each method must be one of"),
+        ("halfcheetah --only ppo", "each method must be one of"),
         ("reacher --demonstrations few", "must be a whole number"),
     ]:
         assert message in cli(command, words).err
@@ -183,3 +187,53 @@ def test_the_segment_penalty_smooths_the_reward_over_the_logs():
         for weight in (0, 30)
     )
     assert smooth < plain / 2
+
+
+def test_random_logs_are_not_trusted_beside_short_demonstrations():
+    random, lake = np.random.default_rng(0), "FrozenLake-v1"
+    demos = trodden.record(lake, lambda state: 1 + state % 2, 4)
+    logs = trodden.record(lake, lambda _: int(random.integers(4)), 20, seed=1)
+    assert sum(BC(steps=50).fit(demos, lake, unlabeled=logs).unlabeled_weights.values()) <= 2
+
+
+def test_logs_bring_neither_their_junk_labels_nor_their_units_of_weight():
+    def episodes(count, first, act):
+        return pd.DataFrame(
+            {
+                "episode": first + np.arange(20 * count) // 20,
+                "obs_0": (seen := np.sin(first + np.arange(20 * count))),
+                "action": act(seen),
+            }
+        )
+
+    def expert(seen):
+        return np.where(seen > 0, "r", "l")
+
+    logs = pd.concat([episodes(6, 10, expert), episodes(2, 20, lambda _: "JUNK")])
+    plain, heavy = (
+        BC(steps=100).fit(episodes(2, 0, expert), unlabeled=logs.assign(weight=w)) for w in (1, 128)
+    )
+    assert list(plain.policy.probabilities([0.5])) == ["l", "r"]
+    assert sum(plain.unlabeled_weights.values()) >= 3
+    np.testing.assert_equal(plain.policy.weights, heavy.policy.weights)
+
+
+@pytest.mark.parametrize(
+    ("trials", "kept"),
+    [
+        ([(0.23, 0), (0.2, 2)], 1000),  # the clone is nearer, but falls
+        ([(0.2, 0.5), (0.21, 0.2), (0.22, 0), (0.9, 3)], 800),
+        ([(0.2, 0.1), (0.9, 0), (0.9, 3)], 1000),  # the earlier one never falls, as it stands still
+        ([(0.5, 0), (0.2, 0)], 0),
+    ],
+)
+def test_the_policy_that_is_kept_is_near_and_does_not_fail(monkeypatch, trials, kept):
+    """Each trial is a distance and its failures. The last is the warm start's."""
+    results = iter(
+        verdict.Trial(np.full(4, distance), failures, 10) for distance, failures in trials
+    )
+    monkeypatch.setattr(verdict.Trial, "of", lambda *_: next(results))
+    policy, _, facts = verdict.verdict(
+        MagicMock(**{"start.calm.return_value": 0}), [(n, n) for n in (1000, 900, 800, 700)]
+    )
+    assert policy == facts["kept_steps"] == kept

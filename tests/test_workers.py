@@ -1,5 +1,6 @@
 """Simulators in other processes."""
 
+import multiprocessing
 import os
 import subprocess
 import sys
@@ -44,8 +45,16 @@ def test_a_workers_faults_reach_the_user(demos):
     fit = SHORT.fit(demos, elsewhere(lambda seen: seen * np.nan), workers=2)
     assert not fit.converged
     assert "observation 0 is nan" in fit.message
-    with pytest.raises(ZeroDivisionError):
-        SHORT.fit(demos, elsewhere(lambda seen: 1 // 0), workers=2)
+
+    class Jam(Exception):
+        def __init__(self, part, number):
+            super().__init__(f"{part} {number}")
+
+    def jam(_):
+        raise Jam("joint", 3)
+
+    with pytest.raises(RuntimeError, match=r"(?s)Jam\('joint 3'\).*in jam"):
+        SHORT.fit(demos, elsewhere(jam), workers=2)
     with pytest.raises(RuntimeError, match="died, with exit code 7"):
         SHORT.fit(demos, elsewhere(lambda seen: os._exit(7)), workers=2)
 
@@ -65,6 +74,8 @@ def test_workers_are_for_slow_simulators_that_can_be_sent(demos, monkeypatch):
     assert processes(lambda: lock and slow(), 10_000) == 1
     with pytest.raises(trodden.InputError, match="cannot be sent to a worker"):
         processes(lambda: lock and slow(), 10, workers=2)
+    monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)  # as in a Pool
+    assert processes(slow, 10_000) == 1
 
 
 def test_a_plain_script_with_its_own_environment_runs_once(tmp_path):

@@ -71,7 +71,7 @@ def reproduce(
     claim(page.parent, [*FILES, page.name, picture.name])
     for earlier in (page, picture):  # which the new tables would not match
         earlier.unlink(missing_ok=True)
-    study = run_study(jobs, page.parent)
+    study = run_study(jobs, page.parent, getattr(experiment, "IDENTITY", ()))
     with task("Drawing"):
         write_page(page, experiment.TITLE, report.sections(study, list(own)))
         report.write_overview(picture, study, list(own))

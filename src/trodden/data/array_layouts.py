@@ -2,7 +2,7 @@
 
 Flat: `observations` and `actions`, with one row per action, and optionally `terminals`, `timeouts`
 and `next_observations`. Split: `acts`, cut into episodes at `indices`; `obs`, with one more row per
-episode; and optionally `terminal`, with one flag per episode.
+episode; and optionally `terminal`, with one flag per episode. In either, the actions may be absent.
 """
 
 import os
@@ -44,15 +44,16 @@ def is_npz(path: Any) -> bool:
 
 def has_arrays(source: Any) -> bool:
     return is_npz(source) or (
-        isinstance(source, Mapping) and any(k in source for k in ("actions", "acts"))
+        isinstance(source, Mapping)
+        and any(k in source for k in ("observations", "actions", "acts", "indices"))
     )
 
 
 def read_arrays(source: Any) -> Episodes:
     name, arrays = (str(source), _load(source)) if is_npz(source) else ("demonstrations", source)
-    if "observations" in arrays and "actions" in arrays:
+    if "observations" in arrays:
         return _from_flat(name, arrays)
-    if all(key in arrays for key in ("obs", "acts", "indices")):
+    if "obs" in arrays and "indices" in arrays:
         return _from_split(name, arrays)
     raise InputError(
         f"{name}: expected the arrays observations, actions and terminals, or obs, acts and "
@@ -112,7 +113,7 @@ def _flags(name: str, arrays: Mapping[str, Any], key: str, count: int, unit: str
 
 def _from_flat(name: str, arrays: Mapping[str, Any]) -> Episodes:
     cells = {key: _cells(name, key, arrays[key]) for key in _ROWS if key in arrays}
-    count = len(cells["actions"])
+    count = len(cells.setdefault("actions", Column.empty(len(cells["observations"]))))
     for key, part in cells.items():
         if len(part) != count:
             raise InputError(
@@ -141,8 +142,9 @@ def _from_flat(name: str, arrays: Mapping[str, Any]) -> Episodes:
 
 
 def _from_split(name: str, arrays: Mapping[str, Any]) -> Episodes:
-    observations, actions = (_cells(name, key, arrays[key]) for key in ("obs", "acts"))
-    cuts = np.asarray(arrays["indices"]).ravel()
+    observations, cuts = _cells(name, "obs", arrays["obs"]), np.asarray(arrays["indices"]).ravel()
+    moves = max(len(observations) - len(cuts) - 1, 0)
+    actions = _cells(name, "acts", arrays["acts"]) if "acts" in arrays else Column.empty(moves)
     whole = not cuts.size or cuts.dtype.kind in "iu"
     lengths = np.diff([0, *cuts.tolist(), len(actions)]) if whole else np.zeros(1, dtype=int)
     if (lengths < 1).any():
@@ -193,10 +195,12 @@ def _same(one: Any, other: Any) -> Bools:
 
 def write_npz(path: PathLike, episodes: Episodes) -> None:
     """In the flat layout. Either every episode or none must end on a row without an action."""
-    acted = np.flatnonzero(episodes.actions.filled)
+    filled = episodes.actions.filled
+    acted = np.flatnonzero(filled if filled.any() else ~filled)
     last = acted.searchsorted(episodes.offsets[1:]) - 1
     arrays = _named_arrays("observations", episodes.observations.take(acted))
-    arrays |= _named_arrays("actions", episodes.actions.take(acted))
+    if filled.any():
+        arrays |= _named_arrays("actions", episodes.actions.take(acted))
     if len(acted) < len(episodes.actions):
         arrays |= _named_arrays("next_observations", episodes.observations.take(acted + 1))
     for key, ending in (("terminals", Ending.TERMINATED), ("timeouts", Ending.TRUNCATED)):

@@ -247,7 +247,7 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
     def _fit_for_arrays(self) -> bool:
         acted = self.actions.filled
         return bool(
-            (acted.all() or (acted == self.continues).all())
+            (acted.all() or not acted.any() or (acted == self.continues).all())
             and self.true_lengths.all()
             and not (self.gaps or self.steps[self.offsets[:-1]].any())
             and (self.weights == 1).all()

@@ -28,8 +28,17 @@ def space_shown_by(role: str, cells: Column | Vectors) -> Space:
         fields = tuple(Field(path, shape, "float64") for path, shape in cells.shapes)
     elif not any(name[:1].isdecimal() for name in names):
         fields = tuple(_named_fields(names))
-    unbounded = np.full(len(names), np.inf)
-    return Space(role, fields, -unbounded, unbounded, np.zeros(len(names), dtype=bool))
+    low, high, start = np.full(len(names), -np.inf), np.full(len(names), np.inf), 0
+    for field in fields:  # one that could be grey pixels gets their bounds, by which they are known
+        own, start = slice(start, start + field.size), start + field.size
+        if (
+            role == "observation"
+            and len(field.shape) == 2
+            and isinstance(cells, Vectors)
+            and 0 <= cells.values[:, own].min() <= cells.values[:, own].max() <= 255
+        ):
+            low[own], high[own] = 0, 255
+    return Space(role, fields, low, high, np.zeros(len(names), dtype=bool))
 
 
 def named_as(space: Space, cells: Column | Vectors) -> Space:

@@ -6,6 +6,8 @@ A model that was cloned from a file knows no shapes, types or bounds but the fil
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from trodden._core.errors import InputError
 from trodden.data.making import env_name
 from trodden.envs.columns import places_among
@@ -24,12 +26,27 @@ class Translated:
         return self._action(self._actor(self._observation(observation)))
 
 
+def check_same(own: Space, other: Space, name: str) -> None:
+    """Only the bounds of real-valued observations may differ, since nothing depends on them."""
+    bound = own.discrete | (own.role == "action")
+    shapes, others = ([(field.path, field.shape) for field in s.fields] for s in (own, other))
+    if shapes != others or not all(
+        np.array_equal(*sides)
+        for sides in (
+            (own.discrete, other.discrete),
+            (own.low[bound], other.low[bound]),
+            (own.high[bound], other.high[bound]),
+        )
+    ):
+        raise InputError(f"{name} has another {own.role} space than the model")
+
+
 def translator_from(env: Any, space: Space) -> Callable[[Any], Any]:
     """From an environment's observations or actions to copies in a model's form."""
     source = spaces_of(env)[space.role == "action"]
     places = places_among(space, source.names, env_name(env), "the model")
-    if space.labels is not None:
-        return lambda value: value
+    if space.discrete.any():
+        check_same(space, source, env_name(env))
     return lambda value: space.build(source.flatten(value)[0, places])
 
 

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import re
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from inspect import signature
@@ -15,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from trodden._core import VERSION
 from trodden._core.arrays import Floats
 from trodden._core.errors import InputError, check_choice, check_whole, listing
 from trodden._core.files import PathLike
@@ -33,6 +35,13 @@ TASKS = ("HalfCheetah", "Walker2d", "Reacher", "Ant", "Hopper")
 COUNTS = (4, 11, 18, 25)
 PAPERS_METHODS = ("BC", "GAIL", "soft GAIL", "InfoGAIL", "MCTEIL")
 EPISODES = 20
+IDENTITY = (
+    "task",
+    "demonstrations",
+    "method",
+    "steps",
+    "seed",
+)  # of a run, however it was asked for
 _THIN, _QUICK_STEPS, _SCALE_EPISODES = 20, 20_000, 100
 
 
@@ -175,17 +184,21 @@ def jobs(
                 f"{expert.path} has too few episodes for {listing(counts)}; see --demonstrations"
             )
         for count, (name, method), seed in product(possible, (chosen | dict(own)).items(), seeds):
-            key = hashlib.sha256(json.dumps([count, name, repr(method), seed]).encode()).hexdigest()
+            key = hashlib.sha256(
+                json.dumps(
+                    [count, name, re.sub(" at 0x[0-9a-f]+", "", repr(method)), seed, VERSION]
+                ).encode()
+            ).hexdigest()
             path = folder / "runs" / f"{expert.task}-{expert.digest}-{key[:12]}.json"
             asked[path] = partial(
                 kept, path, partial(_run, expert, count, name, method, seed, folder)
             )
-    digests = {expert.task: expert.digest for expert in found}
-    earlier = {
-        path: job
-        for path, job in kept_studies(folder / "runs").items()
-        if digests.get((parts := path.name.split("-"))[0], parts[1]) == parts[1]
-    }
+    earlier: dict[Path, Callable[[], Study]] = {}
+    for task in TASKS:
+        with suppress(InputError):
+            earlier |= kept_studies(
+                folder / "runs", f"{task}-{Expert.find(experts, task).digest}-*"
+            )
     return list((asked | earlier).values())
 
 
@@ -210,6 +223,8 @@ def _run(expert: Expert, count: int, name: str, method: Any, seed: int, folder: 
         task, demos, began = expert.task, expert.demonstrations(count, seed), time.perf_counter()
         options = {"workers": 1} if "workers" in signature(method.fit).parameters else {}
         fit = method.fit(demos, env_id(task), seed=seed, **options)
+        if isinstance(fit, NeuralFit) and not fit.converged:
+            raise InputError(f"{name} on {task}, seed {seed}: {fit.message}")
         seconds, fresh = time.perf_counter() - began, seed + 10_000
         if isinstance(fit, NeuralFit):
             likeliest, drawn = (

@@ -62,8 +62,8 @@ def kept(path: Path, job: Callable[[], Study]) -> Study:
     return _read(path)
 
 
-def kept_studies(folder: Path) -> dict[Path, Callable[[], Study]]:
-    return {path: partial(_read, path) for path in sorted(folder.glob("*-*.json"))}
+def kept_studies(folder: Path, pattern: str) -> dict[Path, Callable[[], Study]]:
+    return {path: partial(_read, path) for path in sorted(folder.glob(f"{pattern}.json"))}
 
 
 def _read(path: Path) -> Study:
@@ -73,12 +73,19 @@ def _read(path: Path) -> Study:
         raise InputError(f"{path} is damaged ({error}); delete it to run it again") from error
 
 
-def run_study(jobs: Sequence[Callable[[], Study]], folder: Path) -> Study:
-    """On every core. The folder's tables are rewritten after each job."""
+def run_study(
+    jobs: Sequence[Callable[[], Study]], folder: Path, identity: Sequence[str] = ()
+) -> Study:
+    """On every core. The folder's tables are rewritten after each job.
+
+    Of runs that agree in all the columns of an `identity`, the first counts.
+    """
     study = Study()
     with task("Running the study", len(jobs)) as advance:
         for part in process_map(call, jobs):
-            study.runs.extend(part.runs)
+            for row in part.runs:
+                if not (identity and study.where("runs", **{name: row[name] for name in identity})):
+                    study.runs.append(row)
             study.curves.extend(part.curves)
             for file, rows in zip(FILES, (study.runs, study.curves), strict=True):
                 _write(folder / file, rows)

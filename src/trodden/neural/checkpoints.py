@@ -77,6 +77,14 @@ class Checkpoint:
     def check(self, expected: Mapping[str, str]) -> None:
         found = self.fit.fingerprint
         if changed := [name for name, value in expected.items() if found.get(name) != value]:
+            if (
+                found
+                and found.keys() != expected.keys()
+                and found["the method"] == expected["the method"]
+            ):
+                raise InputError(
+                    f"{self.path}: another release of trodden wrote this; start afresh"
+                )
             shown = ["the method"] if "the method" in changed else changed
             raise InputError(
                 f"{self.path}: cannot resume, because of a change in {listing(shown)}; go back to "
@@ -105,7 +113,9 @@ class Checkpoint:
             loop.replay.add(Experience(*held))
         history = self.fit.history
         log = [dict(zip(history, row, strict=True)) for row in zip(*history.values(), strict=True)]
-        return Progress(jax.tree.unflatten(structure, leaves), len(log), log)
+        return Progress(
+            jax.tree.unflatten(structure, leaves), len(log), log, tuple(self.training["earlier"])
+        )
 
 
 def earlier_work(
@@ -137,6 +147,7 @@ def write_checkpoint(
 ) -> None:
     training = {
         "state": jax.tree.leaves(progress.state),
+        "earlier": progress.earlier,
         "start": loop.start.content(),
         "random": loop.random.bit_generator.state,
         "replay": None if loop.replay is None else loop.replay.held(),

@@ -47,11 +47,17 @@ class Picture:
 
 
 def pictures_in(space: Space) -> list[Picture]:
-    """The arrays of real numbers that have two adjacent axes of some length."""
+    """The arrays of real numbers that have two adjacent axes of some length.
+
+    With no third axis one must be bounded too, or it may well be a stack of earlier observations.
+    """
     found, start = [], 0
     for field in space.fields:
         sides = [min(field.shape[axis : axis + 2]) for axis in range(len(field.shape) - 1)]
-        if max(sides, default=0) >= _LEAST_SIDE and not space.discrete[start]:
+        own = slice(start, start + field.size)
+        bounds = np.unique([space.low[own], space.high[own]])
+        is_like_one = len(field.shape) > 2 or (len(bounds) == 2 and abs(bounds).max() <= 2**16)
+        if max(sides, default=0) >= _LEAST_SIDE and is_like_one and not space.discrete[start]:
             found.append(Picture(start, field.shape, int(np.argmax(sides))))
         start += field.size
     if found and space.size > MOST_NUMBERS:

@@ -108,6 +108,9 @@ class NeuralFit(Fit):
         ]
         if not facts.get("has_actions", True):
             lines.append("There are no actions, so the states were matched, from a cold start")
+        if encoder := self.policy.encoder:
+            shapes = (" x ".join(map(str, picture.shape)) for picture in encoder.pictures)
+            lines.append(f"Taken as images: {', '.join(shapes)}")
         if self.borrowing:
             lines.append(str(self.borrowing))
         if facts["clipped"] >= 0.005:
@@ -126,7 +129,7 @@ class NeuralFit(Fit):
             if facts["repeat_error"] is not None:
                 lines[-1] += f"; repeating the last action: {facts['repeat_error']:.3g}"
         if "distance" in facts:
-            lines.append(f"Distance to the demonstrations: {facts['distance']:.3f}")
+            lines.append(f"Distance to the demonstrations after training: {facts['distance']:.3f}")
             if "warm_start_distance" in facts:
                 lines[-1] += f"; of the warm start: {facts['warm_start_distance']:.3f}"
         return "\n".join(lines)

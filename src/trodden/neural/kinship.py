@@ -16,8 +16,9 @@ _BASES, _FREQUENCY, _RIDGE = 128, 0.7, 0.03  # of the regression, on random Four
 _FIRST_JOINERS = (1, 2, 4, 8)
 _ROUNDS, _MOST_MEMBERS, _MOST_LABELLED = 4, 60, 20
 _TOLERANCES = np.array([0.2, 0.35])  # in the logs of the two scores
+_SKILL = 0.25  # in the log of the error; actions that the state does not explain show no kinship
 _LENGTH_FACTOR = 2.0
-_CHUNK = 4096
+_CHUNK, _FLOOR = 4096, 0.01
 
 
 class _Scorer:
@@ -33,12 +34,18 @@ class _Scorer:
         waves = np.cos(waves + random.uniform(0, 2 * np.pi, _BASES)) * np.sqrt(2 / _BASES)
         self._bases = np.column_stack([np.ones(len(rows)), self._states, waves])
 
+    @property
+    def chance(self) -> float:
+        """The first score, were every action predicted by the mean."""
+        errors = np.sqrt(((self._actions - self._actions.mean(axis=0)) ** 2).mean(axis=1))
+        return float(np.log(errors.mean() + _FLOOR))
+
     def __call__(self, group: Bools) -> Floats:
         """For each episode, the logs of its mean action error and distance to the nearest state."""
         counts = np.bincount(self._episodes)
         scores = self._errors(group), self._gaps(np.flatnonzero(group[self._episodes]))
         return np.log(
-            np.column_stack([np.bincount(self._episodes, s) / counts for s in scores]) + 0.01
+            np.column_stack([np.bincount(self._episodes, s) / counts for s in scores]) + _FLOOR
         )
 
     def _errors(self, group: Bools) -> Floats:
@@ -72,13 +79,21 @@ def alike_episodes(shown: Shown, labelled_pairs: int) -> Bools:
     plausible = (places >= count) & (lengths >= lengths[:count].min() / _LENGTH_FACTOR)
     plausible &= lengths <= lengths[:count].max() * _LENGTH_FACTOR
     group = (places < count) & (places % -(-count // _MOST_LABELLED) == 0)
+    usual = np.full(2, np.inf)
+
+    def scored() -> Floats:
+        """Poor members make the labelled ones look erratic, so their best scores are the bar."""
+        scores = scorer(group)
+        np.minimum(usual, np.median(scores[:count], axis=0), out=usual)
+        return scores
+
     for joiners in _FIRST_JOINERS:
         waiting = np.flatnonzero(plausible & ~group)
-        group[waiting[scorer(group).sum(axis=1)[waiting].argsort()[:joiners]]] = True
+        group[waiting[scored().sum(axis=1)[waiting].argsort()[:joiners]]] = True
     for _ in range(_ROUNDS):
-        scores = scorer(group)
-        usual = np.median(scores[:count], axis=0)
-        slack = _TOLERANCES + np.median(abs(scores[:count] - usual), axis=0)
-        alike = plausible & (abs(scores - usual) <= slack).all(axis=1)
+        scores = scored()
+        spread = np.median(abs(scores[:count] - np.median(scores[:count], axis=0)), axis=0)
+        alike = plausible & (abs(scores - usual) <= _TOLERANCES + spread).all(axis=1)
+        alike &= scores[:, 0] < scorer.chance - _SKILL
         group[np.flatnonzero(alike & ~group)[: _MOST_MEMBERS - group.sum()]] = True
     return alike[count:]

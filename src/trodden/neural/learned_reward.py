@@ -70,11 +70,12 @@ class LearnedReward:
         return reward
 
 
-class RewardWrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
+class RewardWrapper(gymnasium.Wrapper[Any, Any, Any, Any], gymnasium.utils.RecordConstructorArgs):
     """An environment that pays a fit's reward. Its own is in `info["original_reward"]`."""
 
     def __init__(self, env: Any, fit: Any) -> None:
-        super().__init__(env)
+        gymnasium.utils.RecordConstructorArgs.__init__(self, fit=fit, _disable_deepcopy=True)
+        gymnasium.Wrapper.__init__(self, env)
         self._reward: LearnedReward = fit.reward
         self._observation = translator_from(env, fit.policy.observation_space)
         self._action = translator_from(env, fit.policy.action_space)

@@ -25,6 +25,7 @@ from trodden.neural.scoring import episode_codes
 from trodden.neural.shown import Shown
 
 _WARM_UP = 10  # updates in which a cloned policy waits for the discriminator and the critic
+_KEPT_AT = (0.5, 0.6, 0.7, 0.8, 0.9)  # shares of the training
 _REFIT_STEPS = 10_240
 _AVERAGED = 0.2  # the share of the updates so far that the running average spans
 
@@ -128,6 +129,8 @@ class Progress:
     updates: int = 0
     # Each update's measures. Later progress appends to the same list, so that it is never copied.
     log: list[dict[str, float]] = field(default_factory=list)
+    # The steps, averaged weights and persistence at some late points, to fall back on.
+    earlier: tuple[tuple[int, Weights, Array], ...] = ()
 
     @property
     def history(self) -> dict[str, Floats]:
@@ -190,7 +193,10 @@ class Loop:
             fitted = persistence(replace(self.start, weights=state.average), shown)
             state = replace(state, persistence=np.float32(fitted))
         progress.log.append({name: float(value) for name, value in measures.items()})
-        return Progress(state, number, progress.log)
+        earlier = progress.earlier
+        if number in (int(share * self.schedule.updates) for share in _KEPT_AT):
+            earlier += ((number * self.recipe.learner.rows, state.average, state.persistence),)
+        return Progress(state, number, progress.log, earlier)
 
     @property
     def _refit_every(self) -> int:
@@ -222,7 +228,11 @@ class Loop:
         return Batches(latest.terminated, judged, studied, steps, self._bounds, drawn)
 
     def policy(self, progress: Progress) -> NeuralPolicy:
-        state = progress.state
-        return replace(
-            self.start, weights=state.average, persistence=float(state.persistence)
-        ).calm()
+        return self._policy(progress.state.average, progress.state.persistence)
+
+    def fallbacks(self, progress: Progress) -> list[tuple[int, NeuralPolicy]]:
+        """With their steps, latest first."""
+        return [(steps, self._policy(*parts)) for steps, *parts in reversed(progress.earlier)]
+
+    def _policy(self, weights: Weights, persistence: Array) -> NeuralPolicy:
+        return replace(self.start, weights=weights, persistence=float(persistence)).calm()

@@ -13,8 +13,8 @@ from trodden.model.registry import register
 from trodden.neural.anchoring import Demonstrated, demonstration_cost
 from trodden.neural.descent import Trained, blended, rows_of
 from trodden.neural.experience import Experience
-from trodden.neural.heads import Head, Mixture, Noise, one_hot, pick
 from trodden.neural.gates import safe_log
+from trodden.neural.heads import Head, Mixture, Noise, one_hot, pick
 from trodden.neural.learners import LAST_PACE, Goal, Learner
 from trodden.neural.networks import Array, Weights, new_weights
 from trodden.neural.replay import Replay
@@ -163,7 +163,7 @@ class OffPolicy(Learner):
 
         def turn(now: tuple[Trained, Trained], draws: Any) -> tuple[Any, dict[str, Array]]:
             (policy, critic), (rows, shown_rows, noise) = now, draws
-            inputs = table.inputs[jnp.resize(rows, _ACTOR_ROWS)]
+            inputs = table.inputs[jnp.resize(rows, (_ACTOR_ROWS,))]
 
             def critic_loss(weights: Weights) -> Array:
                 values = value(weights, head, table.inputs[rows], *rows_of(actions, rows))

@@ -1,5 +1,6 @@
 """From the user's files to the decisions that are learned from, and an untrained policy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
@@ -65,34 +66,48 @@ def prepared(
     demos = Demonstrations.read(demonstrations, cluster=method.cluster)
     others = read_unlabeled(unlabeled, method.cluster, discrete=False)
     aside = random.spawn(1)[0]  # so that unlabeled episodes that go unused change nothing
-    read = [_thinned(demos, method.thin, random)]
-    read += [] if others is None else [_thinned(others, method.thin, aside)]
-    seen, done = _spaces(read, env)
-    method = method.settled(demos, layout_of(done))
-    owner = "the model" if env is None else env_name(env)
+    demos = _thinned(demos, method.thin, random)
     states_only = method.takes_states_only and not demos.actions.filled.any()
-    pairs, *rest = (Pairs.of(each, seen, done, owner, states_only) for each in read)
-    for each in (pairs, *rest):
-        check_plausible(each, seen, done)
+
+    def in_spaces(*read: Demonstrations[Any]) -> tuple[list[Pairs], Space, Space]:
+        seen, done = _spaces(read, env)
+        owner = "the model" if env is None else env_name(env)
+        sources = [Pairs.of(each, seen, done, owner, states_only) for each in read]
+        for source in sources:
+            check_plausible(source, seen, done)
+        return sources, seen, done
+
+    sources, seen, done = in_spaces(demos)
+    pairs, method = sources[0], method.settled(demos, layout_of(done))
     held = held_out(pairs, random)
     encoder = trained_encoder(pairs, ~held, seen, done, random)
-    sources, borrowing = [pairs], None if unlabeled is None else Borrowing.of(None, np.zeros(0))
-    if rest:
-        pooled = Pairs.join([pairs, *rest], seen, done)
-        everything = Shown.of(pooled, _untrained(method, pooled, seen, done, encoder, aside))
-        weights = np.zeros(len(read[1]))
-        weights[np.unique(read[1].episode_codes[rest[0].rows])] = alike_episodes(
-            everything, len(pairs)
+    borrowing, logs = None if unlabeled is None else Borrowing.of(None, np.zeros(0)), None
+    if others is not None:
+        others = _thinned(others, method.thin, aside)
+        (_, logs), all_seen, all_done = in_spaces(demos, others)
+        pooled = Pairs.join([pairs, logs], all_seen, all_done)
+        everything = Shown.of(
+            pooled, _untrained(method, pooled, all_seen, all_done, encoder, aside)
         )
+        weights = np.zeros(len(others))
+        weights[np.unique(others.episode_codes[logs.rows])] = alike_episodes(everything, len(pairs))
         borrowing = Borrowing.of(others, weights)
         if weights.any():
-            sources.append(Pairs.of(read[1].take(weights > 0), seen, done, owner, states_only))
+            trusted = others.take(weights > 0)
+            # The two files' weights need not be in the same units.
+            factor = pairs.weights.mean() / trusted.weights[trusted.decided].mean()
+            sources, seen, done = in_spaces(
+                demos, replace(trusted, weights=factor * trusted.weights)
+            )
             pairs = Pairs.join(sources, seen, done)
             unseen, held = held, held_out(pairs, aside)
             if encoder is not None:
                 held[: len(unseen)] = unseen
     start = _untrained(method, pairs, seen, done, encoder, random)
-    shown = replace(Shown.of(pairs, start), others=Shown.of(rest[0], start) if rest else None)
+    # Only a reward looks at these, and then the spaces are the environment's.
+    shown = replace(
+        Shown.of(pairs, start), others=Shown.of(logs, start) if logs and env is not None else None
+    )
     return Material(method, sources, shown, held, borrowing)
 
 
@@ -105,7 +120,7 @@ def _thinned(
     return demos.thinned(every, random.integers(decisions.clip(1, every)))
 
 
-def _spaces(read: list[Demonstrations[Any]], env: Any) -> tuple[Space, Space]:
+def _spaces(read: Sequence[Demonstrations[Any]], env: Any) -> tuple[Space, Space]:
     sides = {"observation": [d.states for d in read], "action": [d.actions for d in read]}
     if env is None:
         seen, done = (

@@ -13,6 +13,7 @@ from trodden._core.parallel import serial_blas
 from trodden._core.seeds import generator
 from trodden.data.making import env_name, opened, time_limit
 from trodden.envs.rollouts import spaces_of
+from trodden.envs.translation import check_same
 from trodden.model.registry import name_of
 from trodden.neural.airl import against_entropy
 from trodden.neural.compiling import use_cache
@@ -120,16 +121,7 @@ def retrain(
         for own, other in zip(
             (old.observation_space, old.action_space), spaces_of(made), strict=True
         ):
-            bounded = own.role == "observation" or np.array_equal(
-                [own.low, own.high], [other.low, other.high]
-            )
-            if [(f.path, f.shape) for f in own.fields] != [
-                (f.path, f.shape) for f in other.fields
-            ] or not bounded:
-                raise InputError(
-                    f"{env_name(made)} has another {own.role} space than {fit.env}, "
-                    "where the reward was learned"
-                )
+            check_same(own, other, env_name(made))
         facts = {name: value for name, value in fit.facts.items() if name not in _OF_THE_OLD_POLICY}
         outline = replace(
             fit,

@@ -18,8 +18,6 @@ from trodden.neural.loop import Loop, Progress
 from trodden.neural.policy import NeuralPolicy
 from trodden.neural.verdict import verdict
 
-_KEPT_AT = (0.5, 0.6, 0.7, 0.8, 0.9)  # shares of the training, whose policies are fallbacks
-
 
 @dataclass(frozen=True)
 class Update:
@@ -55,8 +53,7 @@ class Training:
     run: Run
 
     def finish(self, progress: Progress) -> NeuralFit:
-        loop, earlier = self.loop, []
-        marks = {int(share * loop.schedule.updates) for share in _KEPT_AT}
+        loop = self.loop
         try:
             self._save(progress)
             saved = time.monotonic()
@@ -65,14 +62,10 @@ class Training:
                 while progress.updates < loop.schedule.updates:
                     progress = loop.advanced(progress)
                     self._report(progress, advance)
-                    if progress.updates in marks:
-                        earlier.append(
-                            (progress.updates * loop.recipe.learner.rows, loop.policy(progress))
-                        )
                     if time.monotonic() - saved > checkpoints.EVERY:
                         self._save(progress)
                         saved = time.monotonic()
-            fit = self._judged(self._fit(progress), earlier)
+            fit = self._judged(self._fit(progress), loop.fallbacks(progress))
         except NotFinite as error:
             self._save(progress)
             fit = self._fit(progress)
@@ -126,7 +119,7 @@ class Training:
     def _judged(self, fit: NeuralFit, earlier: list[tuple[int, NeuralPolicy]]) -> NeuralFit:
         if (shown := self.loop.shown) is None:
             return replace(fit, converged=True, message=f"retrained for {fit.steps:,} steps")
-        policy, message, facts = verdict(self.loop, [(fit.steps, fit.policy), *reversed(earlier)])
+        policy, message, facts = verdict(self.loop, [(fit.steps, fit.policy), *earlier])
         return replace(
             fit,
             policy=policy,

@@ -76,20 +76,21 @@ def verdict(
         if not tried(policy).failures or (len(trials) + 1) * trials[0].steps > trained / 2:
             break
     best = int(np.argmin([trial.cost for trial in trials]))
-    (steps, policy), distances = candidates[best], trials[best].distances
-    message = f"trained for {trained:,} steps"
+    (steps, policy), kept = candidates[best], trials[best]
+    message, facts = f"trained for {trained:,} steps", dict[str, Any](kept_warm_start=False)
     if best:
-        message += f", and kept the policy from {steps:,}, which fails less often"
-    facts = {"distance": float(distances.mean()), "kept_steps": steps, "kept_warm_start": False}
+        message += f", and kept the policy from {steps:,}, which did better on trial"
     if loop.schedule.warm:
-        cloned = tried(loop.start.calm()).distances
-        facts["warm_start_distance"], excess = float(cloned.mean()), distances - cloned
-        if excess.mean() > 0:
+        cloned = tried(loop.start.calm())
+        facts["warm_start_distance"] = float(cloned.distances.mean())
+        if (excess := kept.cost - cloned.cost) > 0:
             message += ", but ended further from the demonstrations than its warm start"
-            error = excess.std() / np.sqrt(max(len(excess) - 1, 1))
-            if excess.mean() > max(_STANDARD_ERRORS * error, _SHARE * cloned.mean()):
-                policy, message = loop.start.calm(), f"{message}, which is kept instead"
-                facts |= {"kept_warm_start": True, "kept_steps": 0}
+            gaps = kept.distances - cloned.distances
+            error = gaps.std() / np.sqrt(max(len(gaps) - 1, 1))
+            if excess > max(_STANDARD_ERRORS * error, _SHARE * cloned.cost):
+                policy, steps, message = loop.start.calm(), 0, f"{message}, which is kept instead"
+                facts["kept_warm_start"] = True
             else:
                 message += ", though not clearly"
+    facts |= {"distance": float(kept.distances.mean()), "kept_steps": steps}
     return policy, message, facts | {"measuring_steps": sum(trial.steps for trial in trials)}

@@ -3,8 +3,10 @@
 A worker runs the policy as well as its copies, so it is spoken to once a batch and not once a step.
 """
 
+import multiprocessing
 import signal
 import time
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
@@ -83,7 +85,9 @@ def _worthwhile(env: Any, steps: int) -> int:
     return int(np.clip(seconds / _WORTH_A_WORKER, 1, cpu_count()))
 
 
-def _obstacle(maker: Any) -> Exception | None:
+def _obstacle(maker: Any) -> object:
+    if multiprocessing.current_process().daemon:
+        return "this process belongs to a pool, and may start no others"
     try:
         cloudpickle.dumps(maker)
     except Exception as error:  # of any kind that the user's own objects raise
@@ -132,6 +136,17 @@ class Worker:
             self._process.join()
 
 
+def _portable(error: Exception) -> Exception:
+    """With its traceback as a note; as a plain error if it would not arrive whole."""
+    story = traceback.format_exc()
+    try:
+        error = cloudpickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        error = RuntimeError(repr(error))
+    error.add_note(f"In a worker:\n{story}")
+    return error
+
+
 def _serve(line: Any) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process saves its work, and hangs up
     with suppress(EOFError, ConnectionError), serial_blas(), ExitStack() as stack:
@@ -142,5 +157,5 @@ def _serve(line: Any) -> None:
                 stepper = stepper or stack.enter_context(closing(cloudpickle.loads(build)()))
                 result = getattr(stepper, method)(*arguments)
             except Exception as error:
-                result = error
+                result = _portable(error)
             line.send_bytes(cloudpickle.dumps(result))
