@@ -97,7 +97,8 @@ def test_the_wrapper_pays_for_the_end_that_the_demonstrator_sought():
         env.reset(seed=0)
         rewards = [env.step(action)[1] for action in [worlds.WAIT] * waits + [worlds.FINISH]]
         totals.append(fit.reward.discount ** np.arange(waits + 1) @ rewards)
-    assert np.argmax(totals) == 2
+    assert totals[2] > totals[-1]
+    assert totals[2] == pytest.approx(np.log(2) / (1 - fit.reward.discount), rel=0.15)
 
 
 @pytest.mark.parametrize("method", [MCTEIL, InfoGAIL, AIRL])

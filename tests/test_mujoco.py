@@ -201,7 +201,10 @@ def test_logs_bring_neither_their_junk_labels_nor_their_units_of_weight():
         return pd.DataFrame(
             {
                 "episode": first + np.arange(20 * count) // 20,
-                "obs_0": (seen := np.sin(first + np.arange(20 * count))),
+                "obs_0": (
+                    seen := np.random.default_rng(first).choice([-1, 1], 20 * count)
+                    + np.arange(20 * count) % 3 / 10
+                ),
                 "action": act(seen),
             }
         )

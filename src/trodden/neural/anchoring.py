@@ -11,6 +11,7 @@ from trodden.neural.networks import Array, Weights
 from trodden.neural.policy import tilts
 
 _MARGIN, _FIRMNESS, _REVIVAL = 0.1, 0.05, 10.0
+_SELDOM = 0.003  # a chance too small for the reward to judge, since it is hardly ever drawn
 WORST_LOG = -10.0  # per entry; an action that is less likely still is given up on
 
 
@@ -38,13 +39,13 @@ def demonstration_cost(
     if head.action.choices and head.gate == "sparsemax":
         # A demonstrated action with chance 0 is never drawn and has no gradient, so it stays lost.
         lost = jnp.where(policy.chances > 0, 0, -_excess(policy)) * policy.chosen(shown.actions)
-        cost += _REVIVAL * lost.sum(axis=(-2, -1)) + lingering_cost(visited)
+        cost += _REVIVAL * lost.sum(axis=(-2, -1)) + lingering_cost(visited, _SELDOM)
     return cost
 
 
-def lingering_cost(policy: Mixture) -> Array:
-    """For actions that have chance 0 but lie near the threshold, and would soon drift back."""
-    near = jnp.where(policy.chances > 0, 0, jax.nn.relu(_excess(policy) + _MARGIN))
+def lingering_cost(policy: Mixture, least: float = 0.0) -> Array:
+    """For actions whose chance is at most `least` but that lie near the threshold, and would drift."""
+    near = jnp.where(policy.chances > least, 0, jax.nn.relu(_excess(policy) + _MARGIN))
     return _FIRMNESS * near.sum(axis=(-2, -1))
 
 

@@ -79,21 +79,18 @@ def alike_episodes(shown: Shown, labelled_pairs: int) -> Bools:
     plausible = (places >= count) & (lengths >= lengths[:count].min() / _LENGTH_FACTOR)
     plausible &= lengths <= lengths[:count].max() * _LENGTH_FACTOR
     group = (places < count) & (places % -(-count // _MOST_LABELLED) == 0)
-    usual = np.full(2, np.inf)
-
-    def scored() -> Floats:
-        """Poor members make the labelled ones look erratic, so their best scores are the bar."""
-        scores = scorer(group)
-        np.minimum(usual, np.median(scores[:count], axis=0), out=usual)
-        return scores
-
+    grown = [(group, scorer(group))]
     for joiners in _FIRST_JOINERS:
-        waiting = np.flatnonzero(plausible & ~group)
-        group[waiting[scored().sum(axis=1)[waiting].argsort()[:joiners]]] = True
+        group, waiting = group.copy(), np.flatnonzero(plausible & ~group)
+        group[waiting[grown[-1][1][waiting].sum(axis=1).argsort()[:joiners]]] = True
+        grown.append((group, scorer(group)))
+    # Poor members make the labelled ones look erratic too, so go on from where those did best.
+    group, scores = min(grown, key=lambda stage: np.median(stage[1][:count], axis=0).sum())
     for _ in range(_ROUNDS):
-        scores = scored()
-        spread = np.median(abs(scores[:count] - np.median(scores[:count], axis=0)), axis=0)
+        usual = np.median(scores[:count], axis=0)
+        spread = np.median(abs(scores[:count] - usual), axis=0)
         alike = plausible & (abs(scores - usual) <= _TOLERANCES + spread).all(axis=1)
         alike &= scores[:, 0] < scorer.chance - _SKILL
         group[np.flatnonzero(alike & ~group)[: _MOST_MEMBERS - group.sum()]] = True
+        scores = scorer(group)
     return alike[count:]
