@@ -93,7 +93,7 @@ class MujocoOptions:
     demonstrations: tuple[str, ...] | None = None
     """How many to learn from. Default: 4,11,18,25."""
     only: tuple[str, ...] | None = None
-    """Some of bc, gail, soft-gail, infogail, mcteil and cold-mcteil. Default: all but the last."""
+    """Some of bc, gail, soft-gail, infogail and mcteil (the default), cold-mcteil, ppo-mcteil."""
     steps: int | None = None
     """The same budget for each method. Default: the learner's own."""
 

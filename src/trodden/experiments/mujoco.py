@@ -46,8 +46,10 @@ _THIN, _QUICK_STEPS, _SCALE_EPISODES = 20, 20_000, 100
 
 
 def methods(quick: bool) -> dict[str, Any]:
+    """A quick study has them all too, on a smaller budget."""
     chosen = BC(), GAIL(), SoftGAIL(), InfoGAIL(), MCTEIL()
-    return dict(zip(PAPERS_METHODS, chosen, strict=True)) | {"cold MCTEIL": MCTEIL(cold=True)}
+    variants = {"cold MCTEIL": MCTEIL(cold=True), "PPO MCTEIL": MCTEIL(learner="ppo")}
+    return dict(zip(PAPERS_METHODS, chosen, strict=True)) | variants
 
 
 def env_id(task: str) -> str:

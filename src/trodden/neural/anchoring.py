@@ -44,7 +44,7 @@ def demonstration_cost(
 
 
 def lingering_cost(policy: Mixture, least: float = 0.0) -> Array:
-    """For actions whose chance is at most `least` but that lie near the threshold, and would drift."""
+    """For actions with chance `least` or less that lie near the threshold, and would drift back."""
     near = jnp.where(policy.chances > least, 0, jax.nn.relu(_excess(policy) + _MARGIN))
     return _FIRMNESS * near.sum(axis=(-2, -1))
 
