@@ -73,7 +73,8 @@ def test_only_real_endings_lead_to_the_absorbing_state():
     env = blank(1, 1, 6)
     assert (demos.totals()["decisions"], ended(demos, env)) == (12, [True, True, False])
     pairs = Pairs.of(demos, *spaces_of(env), "")
-    assert ending_rates(pairs, np.array([True, True, False]))[0] == pytest.approx(2 / 12)
+    endings, random = np.array([True, True, False]), np.random.default_rng(0)
+    assert ending_rates(pairs, endings, env, random)[0] == pytest.approx(2 / 12)
 
 
 def test_terminated_wins_when_both_flags_are_set():

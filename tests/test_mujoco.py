@@ -1,6 +1,8 @@
 """Hard control from little data: the study, the choice of learner, and unlabeled episodes."""
 
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 from unittest.mock import MagicMock
@@ -240,3 +242,9 @@ def test_the_policy_that_is_kept_is_near_and_does_not_fail(monkeypatch, trials, 
         MagicMock(**{"start.calm.return_value": 0}), [(n, n) for n in (1000, 900, 800, 700)]
     )
     assert policy == facts["kept_steps"] == kept
+
+
+def test_a_missing_mujoco_gives_the_command_that_installs_it():
+    program = "import sys, trodden; sys.modules['mujoco'] = None; trodden.record('Hopper-v4', abs)"
+    error = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
+    assert 'pip install ".[mujoco]"' in error.splitlines()[-1]

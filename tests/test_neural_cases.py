@@ -302,3 +302,18 @@ def test_a_cloned_policy_is_checked_against_the_environment_it_is_run_in(data):
         trodden.evaluate(fit, env=gymnasium.make("Pendulum-v1"))
     with pytest.raises(InputError, match="observation 1 is nan"):
         fit.policy.actor()([0, np.nan, 0, 0])
+
+
+def test_predict_takes_one_observation_or_a_batch_and_keeps_each_episodes_mode():
+    actions = np.repeat([-1, 1] * 20, 5) + np.random.default_rng(0).normal(0, 0.1, 200)
+    demos = {"episode": np.arange(200) // 5, "obs_0": np.zeros(200), "action_0": actions}
+    policy, seen = BC(steps=500).fit(demos).policy, np.zeros((400, 1))
+    one, _ = policy.predict(seen[0], deterministic=True)
+    assert one.tolist() == policy.actor(deterministic=True)(seen[0]).tolist()
+    first, state = policy.predict(seen)
+    second, _ = policy.predict(
+        seen, state=state, episode_start=np.arange(400) < 200, deterministic=False
+    )
+    kept = np.sign(first) == np.sign(second)
+    assert first.shape == (400, 1)
+    assert kept[:200].mean() < 0.75 < 0.9 < kept[200:].mean()

@@ -1,6 +1,7 @@
 """Writing a file so that a failure half way leaves the old one whole."""
 
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -25,6 +26,17 @@ def claim(folder: Path, names: Iterable[str]) -> None:
         draft.write_text("".join(f"{name}\n" for name in ours + new))
 
 
+def check_writable(path: PathLike) -> None:
+    """Before long work, so that its result is not lost to a slip in the name."""
+    target = Path(path)
+    try:
+        if not target.exists() or target.is_file():
+            folder = next(parent for parent in target.resolve().parents if parent.exists())
+            tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}") from error
+
+
 @contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yields a path to write to, which takes the place of `path` if the block succeeds."""
@@ -35,9 +47,11 @@ def replacing(path: PathLike) -> Iterator[Path]:
             return
         target = target.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}.part")
+        draft = target.with_name(f".{target.name[:40]}.{os.urandom(4).hex()}.part")
         try:
             yield draft
+            with draft.open("rb+") as written:  # or a power cut could leave the new name empty
+                os.fsync(written.fileno())
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)

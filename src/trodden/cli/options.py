@@ -13,6 +13,7 @@ from cyclopts import Parameter
 
 import trodden
 from trodden._core.errors import InputError
+from trodden._core.files import check_writable
 
 
 def _find_local_modules(_: Any, env: str | None) -> None:
@@ -146,8 +147,11 @@ def named_numbers(values: tuple[str, ...]) -> dict[str, float]:
 
 
 def check_output(output: Path | None, *inputs: Path | None, option: str = "-o") -> None:
-    """Refuse, before any work is done, to write over a folder or one of the inputs."""
-    if output is None or not output.exists():
+    """Refuse, before any work is done, to write where we cannot, or over a folder or an input."""
+    if output is None:
+        return
+    check_writable(output)
+    if not output.exists():
         return
     if output.is_dir():
         raise InputError(f"{output} is a folder; {option} takes the name of a file")

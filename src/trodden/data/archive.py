@@ -1,8 +1,12 @@
 """The model file: a zip of one JSON document and plain arrays. Reading one runs no code."""
 
+import errno
 import json
+import os
 import zipfile
 import zlib
+from math import prod
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -13,6 +17,18 @@ from trodden._core.files import PathLike, replacing
 
 FORMAT_VERSION = 1
 _DOCUMENT = "model.json"
+_MOST_PACKING, _ALWAYS_ALLOWED = 20, 2**26  # our own files are not compressed at all
+# What the zip, array and JSON readers raise on a damaged file.
+ZIP_FAULTS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    RuntimeError,
+    TokenError,
+    SyntaxError,
+    TypeError,
+    ValueError,
+)
 
 
 def write_archive(path: PathLike, content: dict[str, Any]) -> None:
@@ -38,11 +54,13 @@ def write_archive(path: PathLike, content: dict[str, Any]) -> None:
 def read_archive(path: PathLike) -> dict[str, Any]:
     try:
         with zipfile.ZipFile(path) as archive:
+            _check_sizes(archive, os.path.getsize(path))
+            unread = set(archive.namelist())
 
             def restored(value: dict[str, Any]) -> Any:
                 if "$array" in value:
-                    with archive.open(value["$array"]) as member:
-                        return np.lib.format.read_array(member, allow_pickle=False)
+                    unread.remove(value["$array"])  # once each, so the sizes above bound the memory
+                    return read_member(archive, value["$array"])
                 if "$csr" in value:
                     *arrays, shape = value["$csr"]
                     matrix = sparse.csr_array(tuple(arrays), shape=tuple(shape))
@@ -54,12 +72,36 @@ def read_archive(path: PathLike) -> dict[str, Any]:
             version = json.loads(text)["format_version"]
             content = json.loads(text, object_hook=restored) if version <= FORMAT_VERSION else None
     except OSError as error:
+        if error.errno in (None, errno.EINVAL):  # a wrong place or method within the zip
+            raise damaged(path, error) from error
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, KeyError, TypeError, ValueError) as error:
+    except (*ZIP_FAULTS, KeyError, OverflowError) as error:
         raise damaged(path, error) from error
     if content is None:
         raise InputError(f"{path}: a newer trodden wrote this model (format {version}); upgrade")
     return dict(content)
+
+
+def _check_sizes(archive: zipfile.ZipFile, on_disk: int) -> None:
+    unpacked = sum(member.file_size for member in archive.infolist())
+    if unpacked > (most := max(_MOST_PACKING * on_disk, _ALWAYS_ALLOWED)):
+        raise ValueError(
+            f"it unpacks to {unpacked:,} bytes, and the limit for its size is {most:,}"
+        )
+
+
+def read_member(archive: zipfile.ZipFile, name: str) -> Any:
+    """An array, if its header claims no more than the member holds. NumPy would allocate first."""
+    with archive.open(name) as member:
+        old = np.lib.format.read_magic(member) == (1, 0)
+        read_header = (
+            np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
+        )
+        shape, _, dtype = read_header(member)
+        if prod(shape) * max(dtype.itemsize, 1) > archive.getinfo(name).file_size:
+            raise ValueError(f"{name} claims the shape {shape}, which is more than it holds")
+        member.seek(0)
+        return np.lib.format.read_array(member, allow_pickle=False)
 
 
 def damaged(path: PathLike, error: Exception) -> InputError:

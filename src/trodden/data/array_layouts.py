@@ -7,7 +7,6 @@ episode; and optionally `terminal`, with one flag per episode. In either, the ac
 
 import os
 import zipfile
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import prod
@@ -18,6 +17,7 @@ import numpy as np
 from trodden._core.arrays import Bools, Ints, first, offsets_of
 from trodden._core.errors import InputError, counted, listing
 from trodden._core.files import PathLike, replacing
+from trodden.data.archive import ZIP_FAULTS, read_member
 from trodden.data.endings import Ending
 from trodden.data.labels import MISSING, Column
 from trodden.data.table import Origin
@@ -65,15 +65,15 @@ def _load(path: PathLike) -> dict[str, Any]:
     """Only the arrays that are used: others may need pickle. `observations/x` is a dict's key."""
     arrays: dict[str, Any] = {}
     try:
-        with open(path, "rb") as stream, np.lib.npyio.NpzFile(stream, allow_pickle=False) as file:
-            for stored in file:
-                key, _, part = stored.partition("/")
+        with zipfile.ZipFile(path) as archive:
+            for stored in archive.namelist():
+                key, _, part = stored.removesuffix(".npy").partition("/")
                 if key in _KEYS:
-                    array = file[stored]
+                    array = read_member(archive, stored)
                     arrays[key] = {**arrays.get(key, {}), part: array} if part else array
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, TypeError, ValueError) as error:
+    except ZIP_FAULTS as error:
         raise InputError(f"{path}: not an .npz file of plain arrays ({error})") from error
     return arrays
 

@@ -19,7 +19,10 @@ def make(source: Any) -> Any:
         try:
             return gymnasium.make(source)
         except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
-            raise InputError(f"cannot make the environment {source!r}: {error}") from error
+            cause: object = error
+            if getattr(error.__cause__, "name", None) == "mujoco":
+                cause = 'it needs MuJoCo; in the folder of trodden, run pip install ".[mujoco]"'
+            raise InputError(f"cannot make the environment {source!r}: {cause}") from error
     if isinstance(source, gymnasium.Env):
         try:
             if isinstance(source.unwrapped, gymnasium.utils.EzPickle):

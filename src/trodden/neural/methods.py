@@ -27,6 +27,7 @@ from trodden.neural.imitating import imitate
 from trodden.neural.learners import Learner
 from trodden.neural.loop import Recipe, Schedule
 from trodden.neural.off_policy import OffPolicy
+from trodden.neural.policy import MOST_COMPONENTS
 from trodden.neural.ppo import PPO
 from trodden.neural.preparing import prepared
 from trodden.neural.rewards import CodeBonus, RewardTerm
@@ -34,7 +35,6 @@ from trodden.neural.shown import Shown
 from trodden.neural.training import Run, Update
 from trodden.neural.units import Layout
 
-_MOST_COMPONENTS = 64
 _LONG = 500  # steps; over such an episode, a policy gradient is mostly noise
 
 
@@ -64,7 +64,7 @@ class NeuralMethod:
     cluster: str | None = None
 
     def __post_init__(self) -> None:
-        check_whole("components", self.components, 1, _MOST_COMPONENTS)
+        check_whole("components", self.components, 1, MOST_COMPONENTS)
         check_choice("gate", self.gate, GATES)
         check_number("floor", self.floor, 1e-4, 0.5)
         check_whole("thin", self.thin, 1)
@@ -288,7 +288,7 @@ class InfoGAIL(GAIL):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        check_whole("codes", self.codes, 1, _MOST_COMPONENTS)
+        check_whole("codes", self.codes, 1, MOST_COMPONENTS)
 
     def head(self, observation: Layout, action: Layout) -> Head:
         return replace(super().head(observation, action), codes=self.codes)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden._core.arrays import Floats, Ints
+from trodden._core.arrays import Bools, Floats, Ints
 from trodden._core.errors import InputError, check_whole
 from trodden._core.seeds import generator
 from trodden.data.labels import Column, Label
@@ -18,6 +18,7 @@ from trodden.neural.networks import Array, Weights, library
 from trodden.neural.units import Units, layout_of
 
 NO_COMPONENT = -1
+MOST_COMPONENTS = 64  # and codes
 
 
 def with_codes(observations: Array, codes: Array) -> Array:
@@ -143,6 +144,27 @@ class NeuralPolicy:
         code = (0 if deterministic else None) if code is None else self._checked(code)
         return NeuralActor(self, 1, seed, deterministic, code)
 
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[Any, "Actors"]:
+        """Stable-Baselines3's way to act, on one observation or a batch: the action, and a state.
+
+        Pass that state back at each step. It keeps each episode's component and code, and the
+        random numbers; without it, draws are unseeded.
+        """
+        count = self.observation_space.count_in(observation)
+        if state is None:
+            seed = int(np.random.default_rng().integers(2**31))
+            state = Actors(self, count or 1, seed, deterministic, 0 if deterministic else None)
+        elif episode_start is not None:
+            state.reset(np.ravel(episode_start).astype(bool))
+        rows = state(self.observation_space.checked(observation, count or 1))
+        return self.action_space.build(rows if count else rows[0]), state
+
     def content(self) -> dict[str, Any]:
         shape = {
             name: getattr(self.head, name)
@@ -162,6 +184,8 @@ class NeuralPolicy:
     def restore(cls, content: dict[str, Any]) -> "NeuralPolicy":
         seen, done = map(Space.restore, content["spaces"])
         observation_units, action_units = (Units(**units) for units in content["units"])
+        for name in ("components", "codes"):
+            check_whole(name, content["head"][name], 1, MOST_COMPONENTS)
         encoder = (parts := content.get("encoder")) and Encoder(seen, **parts)
         policy = cls(
             Head(layout_of(encoder.space if encoder else seen), layout_of(done), **content["head"]),
@@ -191,13 +215,13 @@ class Actors:
     ) -> None:
         self._policy, self._count, self._random = policy, count, generator(seed)
         self._deterministic, self._code = deterministic, code
+        self._components, self._codes = np.zeros((2, count), dtype=int)
         self.reset()
 
-    def reset(self) -> None:
-        self._components = np.full(self._count, NO_COMPONENT)
-        self._codes = self._random.integers(self._policy.head.codes, size=self._count)
-        if self._code is not None:
-            self._codes[:] = self._code
+    def reset(self, which: Bools | bool = True) -> None:
+        drawn = self._random.integers(self._policy.head.codes, size=self._count)
+        self._components = np.where(which, NO_COMPONENT, self._components)
+        self._codes = np.where(which, drawn if self._code is None else self._code, self._codes)
 
     def __call__(self, observations: Floats, /) -> Floats:
         policy = self._policy
