@@ -74,6 +74,7 @@ def test_only_real_endings_lead_to_the_absorbing_state():
     assert (demos.totals()["decisions"], ended(demos, env)) == (12, [True, True, False])
     pairs = Pairs.of(demos, *spaces_of(env), "")
     endings, random = np.array([True, True, False]), np.random.default_rng(0)
+    env = worlds.still(Box(-1, 1, (1,)))()  # which random actions never end
     assert ending_rates(pairs, endings, env, random)[0] == pytest.approx(2 / 12)
 
 
