@@ -1,7 +1,6 @@
 """The figures and table of the MuJoCo study."""
 
 from functools import partial
-from itertools import product
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -57,20 +56,25 @@ def not_run(study: Study) -> list[str]:
 
 def draw_scores(axes: Axes, study: Study, task: str) -> None:
     """A dot for each seed, and a bar for their mean."""
-    cells = _cells(study)
-    counts, kinds = sorted({c[0] for c in cells}), list(dict.fromkeys(c[1:] for c in cells))
-    for (group, count), (place, (method, steps)) in product(enumerate(counts), enumerate(kinds)):
-        scores = [run["score"] for run in _runs(study, task, (count, method, steps))]
-        x, colour = group + 0.8 * ((place + 0.5) / len(kinds) - 0.5), f"C{place}"
-        if scores:
-            axes.bar(x, np.mean(scores), 0.72 / len(kinds), color=colour, alpha=0.45)
+    kinds = list(dict.fromkeys(cell[1:] for cell in _cells(study)))
+    for number, (method, steps) in enumerate(kinds):  # so that all tasks share colours and a legend
         label = f"{method}, {steps / 1000:g}k steps" if steps else method
-        axes.plot([x] * len(scores), scores, ".", color=colour, label=None if group else label)
+        axes.plot([], [], "s", color=f"C{number}", label=label)
+    places: dict[int, list[int]] = {}
+    for number, cell in enumerate(cell for cell in _cells(study) if _runs(study, task, cell)):
+        scores, colour = (
+            [run["score"] for run in _runs(study, task, cell)],
+            f"C{kinds.index(cell[1:])}",
+        )
+        group = places.setdefault(cell[0], [])
+        group.append(number + len(places))
+        axes.bar(group[-1], np.mean(scores), color=colour, alpha=0.45)
+        axes.plot([group[-1]] * len(scores), scores, ".", color=colour)
     level = study.where("runs", task=task)[0]["demonstrator_score"]
     axes.axhline(
         level, color="0.3", linestyle="--", linewidth=1, label="Demonstrator, with its noise"
     )
-    axes.set_xticks(range(len(counts)), list(map(str, counts)))
+    axes.set_xticks([np.mean(group) for group in places.values()], list(map(str, places)))
     finish(
         axes,
         xlabel="Demonstrations",
