@@ -184,7 +184,10 @@ def test_entropy_is_credited_to_earlier_actions(learner):
 
 def test_the_sparse_actor_critic_keeps_equal_modes_and_drops_a_poor_one():
     """Peaks at -1 and 1 pay alike. A third component starts in the valley between them."""
-    head, learner = replace(REAL, components=3, floor=0.1), LEARNERS[-1]
+    head, learner = (
+        replace(REAL, components=3, floor=0.1),
+        replace(LEARNERS[-1], rate=OffPolicy.rate, restraint=OffPolicy.restraint),
+    )
     found = train(learner, head, lambda first, _: -first, lambda _, a: -2 * abs(abs(a) - 1), 0.5)
     given = found.policy(1)
     means, weights = given.means[:, 0], given.weights

@@ -65,7 +65,8 @@ def reproduce(
     takes = signature(experiment.jobs).parameters
     if unknown := [option for option in options if option not in takes]:
         raise InputError(f"{unknown[0]} does not apply to the {name} study")
-    options |= {"folder": Path(folder)} if "folder" in takes else {}
+    # Absolute, since a reused process may be in another working folder.
+    options |= {"folder": Path(folder).absolute()} if "folder" in takes else {}
     jobs = experiment.jobs(own, numbers, baselines, quick, **options)
     page, picture = Path(folder, "report.html"), Path(folder, "overview.png")
     claim(page.parent, [*FILES, page.name, picture.name])

@@ -91,7 +91,7 @@ class Expert:
         names = f"policy_{task}.npz", f"demos_{env_id(task)}.npz"
         for name in names:
             if Path(folder, name).is_file():
-                return cls(task, Path(folder, name))
+                return cls(task, Path(folder, name).absolute())
         raise InputError(f"{folder} has neither {names[0]} nor {names[1]}; see also --tasks")
 
     @property
