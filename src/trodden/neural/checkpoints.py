@@ -30,7 +30,7 @@ def fingerprint(method: Any, seed: int, shown: Shown, env: Any) -> dict[str, str
     """All that a resumed fit must share with the interrupted one, by what users call it."""
     data = [
         array
-        for pairs in (each.pairs for each in (shown, shown.others) if each)
+        for pairs in filter(None, (shown.pairs, shown.unlabeled))
         for array in (
             pairs.observations,
             pairs.actions,

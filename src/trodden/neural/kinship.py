@@ -9,6 +9,7 @@ import numpy as np
 
 from trodden._core.arrays import Bools, Floats, Ints
 from trodden._core.seeds import generator
+from trodden.neural.networks import squared_distances
 from trodden.neural.shown import Shown
 
 _ROWS = 50  # of each episode
@@ -59,12 +60,10 @@ class _Scorer:
         return np.sqrt((errors**2).mean(axis=1))
 
     def _gaps(self, known: Ints) -> Floats:
-        sizes, nearest = (self._states**2).sum(axis=1), []
-        for start in range(0, len(sizes), _CHUNK):
+        members, nearest = self._states[known], []
+        for start in range(0, len(self._states), _CHUNK):
             some = slice(start, start + _CHUNK)
-            squares = (
-                sizes[some, None] + sizes[known] - 2 * self._states[some] @ self._states[known].T
-            )
+            squares = squared_distances(self._states[some], members)
             squares[self._episodes[some, None] == self._episodes[known]] = np.inf
             nearest.append(squares.min(axis=1))
         return np.sqrt(np.concatenate(nearest).clip(0, 1e6))
@@ -91,6 +90,9 @@ def alike_episodes(shown: Shown, labelled_pairs: int) -> Bools:
         spread = np.median(abs(scores[:count] - usual), axis=0)
         alike = plausible & (abs(scores - usual) <= _TOLERANCES + spread).all(axis=1)
         alike &= scores[:, 0] < scorer.chance - _SKILL
-        group[np.flatnonzero(alike & ~group)[: _MOST_MEMBERS - group.sum()]] = True
+        joining = np.flatnonzero(alike & ~group)[: _MOST_MEMBERS - group.sum()]
+        if not len(joining):
+            break
+        group[joining] = True
         scores = scorer(group)
     return alike[count:]

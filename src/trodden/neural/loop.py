@@ -154,7 +154,7 @@ class Loop:
         ]
         self._ahead: Experience | None = None
         if self.shown is not None:
-            self._distance = Distance(self.shown)
+            self.distance = Distance(self.shown)
             self._codes = episode_codes(self.start, self.shown.pairs)
 
     def begin(self, hidden: tuple[int, ...], terms: tuple[Any, ...]) -> Progress:
@@ -181,7 +181,7 @@ class Loop:
             "terminations": latest.terminated.mean(),
         }
         if shown is not None:
-            measures["distance"] = self._distance(shown.lens(self.recipe.head, latest))
+            measures["distance"] = self.distance(shown.lens(self.recipe.head, latest))
         state, measured = jax.device_get(result)
         measures = measured | measures
         weights = (("policy", leaf) for leaf in jax.tree.leaves(state.average))

@@ -17,6 +17,11 @@ def library(array: Array) -> Any:
     return array.__array_namespace__()
 
 
+def squared_distances(rows: Array, others: Array) -> Array:
+    """Rows x others. Rounding can leave one a little below 0."""
+    return (rows**2).sum(axis=1)[:, None] + (others**2).sum(axis=1) - 2 * rows @ others.T
+
+
 def new_weights(sizes: Sequence[int], random: np.random.Generator, last_gain: float) -> Weights:
     gains = [_GAIN] * (len(sizes) - 2) + [last_gain]
     return [

@@ -104,10 +104,7 @@ def prepared(
             if encoder is not None:
                 held[: len(unseen)] = unseen
     start = _untrained(method, pairs, seen, done, encoder, random)
-    # Only a reward looks at these, and then the spaces are the environment's.
-    shown = replace(
-        Shown.of(pairs, start), others=Shown.of(logs, start) if logs and env is not None else None
-    )
+    shown = replace(Shown.of(pairs, start), unlabeled=logs)
     return Material(method, sources, shown, held, borrowing)
 
 

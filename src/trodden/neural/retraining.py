@@ -21,7 +21,7 @@ from trodden.neural.experience import STATES, Experience
 from trodden.neural.fit import NeuralFit
 from trodden.neural.learners import Learner
 from trodden.neural.loop import Loop
-from trodden.neural.networks import Array
+from trodden.neural.networks import Array, squared_distances
 from trodden.neural.rewards import Payment, Player, RewardNetwork, RewardTerm
 from trodden.neural.training import Run, Training, Update
 from trodden.neural.workers import collector
@@ -76,7 +76,7 @@ class _Novelty(_Untaught):
 
     def pay(self, state: Array, player: Player, batch: Experience) -> Payment:
         seen = STATES(player.head, batch)
-        squares = (seen**2).sum(axis=1)[:, None] + (state**2).sum(axis=1) - 2 * seen @ state.T
+        squares = squared_distances(seen, state)
         crowding = (1 / (1 + jnp.maximum(squares, 0) / (_NEAR * seen.shape[1])) ** 2).mean(axis=1)
         bonus = (
             -jnp.log(crowding + 1 / _LANDMARKS)

@@ -13,7 +13,7 @@ from trodden._core.seeds import generator
 from trodden.envs.endings import Endings
 from trodden.envs.pairs import Pairs
 from trodden.neural.experience import ACTIONS, Experience, Lens
-from trodden.neural.networks import Array
+from trodden.neural.networks import Array, squared_distances
 from trodden.neural.policy import NO_COMPONENT, NeuralPolicy, with_codes
 
 _BEYOND = 1.5  # least standard deviations
@@ -31,7 +31,7 @@ class Shown:
     actions: Floats
     targets: Floats  # the same, but a little beyond any bound that they touch
     endings: Endings | None = None
-    others: "Shown | None" = None  # all the unlabeled pairs
+    unlabeled: Pairs | None = None  # all of them, trusted or not
 
     @classmethod
     def of(cls, pairs: Pairs, policy: NeuralPolicy) -> "Shown":
@@ -44,6 +44,11 @@ class Shown:
         outwards[:, head.action.reals :] = 0
         targets = actions + _BEYOND * hypot(head.floor, head.jitter) * outwards
         return cls(pairs, policy, policy.standard(pairs.observations), actions, targets)
+
+    @cached_property
+    def others(self) -> "Shown | None":
+        """The unlabeled pairs in these units, which only MESSI's penalty asks for."""
+        return None if self.unlabeled is None else Shown.of(self.unlabeled, self.policy)
 
     @cached_property
     def _terminated(self) -> Bools:
@@ -105,8 +110,7 @@ class Shown:
         """The usual squared distance from a step to the nearest in another episode, or stretch."""
         rows = np.sort(generator(0).permutation(len(self.pairs))[:_MOST_COMPARED])
         asked, features = slice(None, None, -(-len(rows) // _ASKED)), self.features(rows)
-        sizes = (features**2).sum(axis=1)
-        squares = sizes[asked, None] + sizes - 2 * features[asked] @ features.T
+        squares = squared_distances(features[asked], features)
         episodes, steps = self.pairs.episodes[rows], self.pairs.demos.steps[self.pairs.rows[rows]]
         close = episodes[asked, None] == episodes
         if close.all():

@@ -9,11 +9,8 @@ import numpy as np
 from trodden._core.arrays import Floats
 from trodden._core.progress import task
 from trodden._core.seeds import generator
-from trodden.neural.collecting import Collector
-from trodden.neural.distance import Distance
 from trodden.neural.loop import Loop
 from trodden.neural.policy import NeuralPolicy
-from trodden.neural.shown import Shown
 
 _GROUPS = 4  # of environments, whose spread shows how sure a distance is
 _TRIAL_STEPS = 256  # at least, for each copy
@@ -28,9 +25,9 @@ class Trial:
     steps: int
 
     @classmethod
-    def of(
-        cls, policy: NeuralPolicy, shown: Shown, copies: Collector, length: int, seed: int
-    ) -> "Trial":
+    def of(cls, policy: NeuralPolicy, loop: Loop, seed: int) -> "Trial":
+        shown, copies, length = loop.shown, loop.collector, loop.recipe.learner.length
+        assert shown is not None
         random, episodes = generator(seed), -(-_TRIAL_STEPS // copies.horizon)
         steps, features, endings = episodes * copies.horizon, [], []
         copies.restart(random, staggered=False)
@@ -40,7 +37,7 @@ class Trial:
             endings.append(batch.terminated)
         groups, ended = np.concatenate(features)[:steps], np.concatenate(endings)
         distances = map(
-            Distance(shown), np.array_split(groups, min(_GROUPS, groups.shape[1]), axis=1)
+            loop.distance, np.array_split(groups, min(_GROUPS, groups.shape[1]), axis=1)
         )
         is_failure = shown.endings is not None and not shown.endings.rates[1]
         return cls(
@@ -62,13 +59,12 @@ def verdict(
     An adversarial game swings. So if the last policy fails where the demonstrator need not, earlier
     ones are tried, for at most half as many steps as the training took.
     """
-    shown, seed = loop.shown, int(loop.random.integers(2**31))
-    assert shown is not None
+    seed = int(loop.random.integers(2**31))
     trials: list[Trial] = []
 
     def tried(policy: NeuralPolicy) -> Trial:
         with task("Measuring"):
-            trials.append(Trial.of(policy, shown, loop.collector, loop.recipe.learner.length, seed))
+            trials.append(Trial.of(policy, loop, seed))
         return trials[-1]
 
     trained = candidates[0][0]
