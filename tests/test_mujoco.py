@@ -247,4 +247,4 @@ def test_the_policy_that_is_kept_is_near_and_does_not_fail(monkeypatch, trials, 
 def test_a_missing_mujoco_gives_the_command_that_installs_it():
     program = "import sys, trodden; sys.modules['mujoco'] = None; trodden.record('Hopper-v4', abs)"
     error = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stderr
-    assert 'pip install ".[mujoco]"' in error.splitlines()[-1]
+    assert 'pip install "trodden[mujoco]"' in error.splitlines()[-1]

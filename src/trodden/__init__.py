@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from trodden.data.graph import Graph
     from trodden.data.links import link_graph
     from trodden.data.mdp import MDP
+    from trodden.data.renaming import using_columns
     from trodden.envs.rollouts import record
     from trodden.evaluation import evaluate
     from trodden.exact import (
@@ -63,6 +64,7 @@ __all__ = [
     "register",
     "reproduce",
     "show_progress",
+    "using_columns",
 ]
 
 _HOMES = {
@@ -70,6 +72,7 @@ _HOMES = {
     "MDP": "data.mdp",
     "Graph": "data.graph",
     "link_graph": "data.links",
+    "using_columns": "data.renaming",
     "RouteFit": "exact.routes.fit",
     "inspect": "inspection",
     "Fit": "model.fit",
@@ -82,7 +85,7 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("experiments", "neural", "tasks"):
+    if name in ("experiments", "neural", "report", "tasks"):
         return import_module(f"trodden.{name}")
     if name not in __all__:
         raise AttributeError(f"module 'trodden' has no attribute {name!r}")

@@ -31,6 +31,13 @@ def offsets_of(sizes: Ints) -> Ints:
     return np.concatenate([[0], np.cumsum(sizes)])
 
 
+def places_within(offsets: Ints) -> Ints:
+    """Each row's position in its own group, none of which is empty. It needs no second array."""
+    places = np.ones(offsets[-1], dtype=np.int64)
+    places[offsets[:-1]] = 1 - np.diff(offsets[:-1], prepend=-1)
+    return np.cumsum(places, out=places)
+
+
 def ranges(starts: Ints, sizes: Ints) -> Ints:
     """Runs of consecutive integers, one after another: `size` of them from each start."""
     return np.arange(sizes.sum()) + np.repeat(starts - offsets_of(sizes)[:-1], sizes)

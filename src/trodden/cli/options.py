@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Container, Iterable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,6 +26,13 @@ def _find_local_modules(_: Any, env: str | None) -> None:
 Env = Annotated[str | None, Parameter(validator=_find_local_modules)]
 Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 Json = Annotated[bool, Parameter(help="Print one JSON object.")]
+Columns = Annotated[
+    tuple[str, ...],
+    Parameter(
+        help="Your own column names, as in episode=trip_id,state=link or obs=x+y.",
+        show_default=False,
+    ),
+]
 Deterministic = Annotated[bool, Parameter(help="Take the likeliest action, not a drawn one.")]
 Code = Annotated[int | None, Parameter(help="An infogail model's code, from 0. Default: drawn.")]
 EditedGraph = Annotated[Path | None, Parameter(help="An edited network to apply the weights to.")]
@@ -144,6 +152,17 @@ def named_numbers(values: tuple[str, ...]) -> dict[str, float]:
             raise InputError(f"--weights takes name=number once for each feature; got {item!r}")
         numbers[name] = number(f"the weight of {name!r}", text)
     return numbers
+
+
+def using(columns: tuple[str, ...]) -> AbstractContextManager[None]:
+    """The block in which files are read by the names of --columns."""
+    names: dict[str, list[str]] = {}
+    for item in items(columns):
+        ours, equals, theirs = (part.strip() for part in item.partition("="))
+        if not (ours and equals and theirs) or ours in names:
+            raise InputError(f"--columns takes ours=yours, once for each of ours; got {item!r}")
+        names[ours] = theirs.split("+")
+    return trodden.using_columns(names)
 
 
 def check_output(output: Path | None, *inputs: Path | None, option: str = "-o") -> None:

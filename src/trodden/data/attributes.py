@@ -8,7 +8,8 @@ import numpy as np
 
 from trodden._core.arrays import Floats, ReadOnlyArrays, first
 from trodden._core.errors import InputError, listing, suggestion
-from trodden.data.table import Table, folded
+from trodden.data.labels import folded
+from trodden.data.table import Table
 
 CONSTANT = "constant"
 MOST_LEVELS = 20

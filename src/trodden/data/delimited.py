@@ -17,8 +17,8 @@ import numpy as np
 from trodden._core.arrays import Bools, Floats, first
 from trodden._core.errors import EmptyError, InputError, listing
 from trodden._core.files import PathLike
-from trodden.data.labels import Column
-from trodden.data.table import Origin, Table, folded
+from trodden.data.labels import Column, folded
+from trodden.data.table import Origin, Table
 from trodden.data.writing import unescaped
 
 _SEPARATORS = ",;\t|"

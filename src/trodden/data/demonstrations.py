@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 from operator import attrgetter
 from typing import Any, Generic
 
@@ -12,16 +12,17 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from typing_extensions import TypeVar
 
-from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, first, offsets_of
+from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, offsets_of, places_within
 from trodden._core.errors import EmptyError, InputError, check_whole, counted
 from trodden._core.files import PathLike
 from trodden._core.progress import task
 from trodden.data.array_layouts import Episodes, has_arrays, is_npz, read_arrays, write_npz
 from trodden.data.endings import Ending
-from trodden.data.labels import MISSING, Column, Labels, as_label
-from trodden.data.readers import is_table, read_table
-from trodden.data.table import Origin, Table, folded
-from trodden.data.vectors import Vectors, read_cells
+from trodden.data.episode_tables import read_episode_table
+from trodden.data.labels import MISSING, Column, Labels, folded
+from trodden.data.renaming import ColumnNames, using_columns
+from trodden.data.table import Origin
+from trodden.data.vectors import Vectors
 from trodden.data.writing import Columns, plain_columns, write_table
 
 Cells = TypeVar("Cells", bound=Column | Vectors, default=Column, covariant=True)
@@ -45,7 +46,13 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
 
     @classmethod
     def read(
-        cls, source: Any, *, cluster: str | None = None, discrete: bool = False, trips: bool = False
+        cls,
+        source: Any,
+        *,
+        columns: ColumnNames | None = None,
+        cluster: str | None = None,
+        discrete: bool = False,
+        trips: bool = False,
     ) -> "Demonstrations[Any]":
         """Read a file, a data frame, a dict of columns, or bare arrays.
 
@@ -54,12 +61,13 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
         arrays `observations`, `actions` and `terminals`. Bare arrays are rows of (episode, state,
         action), or a list of episodes that are each a list of (state, action).
 
+        `columns` gives your own names for ours, as in `{"episode": "trip_id"}`.
         `cluster` names a column, such as a driver, whose rows belong together in standard errors
         and held-out splits. `discrete` insists on labels for states and actions. `trips` are on a
         graph, where a column `edge` may stand beside `state` or in its place.
         """
         if not isinstance(source, Demonstrations):
-            with task("Reading demonstrations"):
+            with task("Reading demonstrations"), using_columns(columns):
                 source = _read(source, "demonstrations", cluster, discrete, trips)
         if discrete and not source.are_discrete:
             raise InputError(
@@ -300,25 +308,9 @@ def read_unlabeled(
 def _read(
     source: Any, role: str, cluster: str | None, discrete: bool, trips: bool
 ) -> Demonstrations[Any]:
-    if (
-        trips
-        and isinstance(source, list | tuple)
-        and all(np.iterable(t) and not isinstance(t, str) for t in source)
-    ):
-        source = [[(as_label(node), None) for node in trip] for trip in source]
-    columns = source if is_table(source) else _named_columns(source)
-    if has_arrays(columns):
-        return from_episodes(read_arrays(columns))
-    table = read_table(columns, role, ["state or edge" if trips else "state or obs_*"])
-    cells: tuple[Any, Any]
-    if trips and "state" not in table and "edge" in table:
-        cells = Column.empty(len(table)), Column.empty(len(table))
-        table.labels("edge")  # none may be empty
-    elif discrete and (trips or "state" in table):
-        cells = table.labels("state"), table.optional_labels("action")
-    else:
-        cells = read_cells(table)
-    return _from_table(table, cluster, *cells)
+    if has_arrays(source):
+        return from_episodes(read_arrays(source))
+    return Demonstrations(**read_episode_table(source, role, cluster, discrete, trips))
 
 
 def from_episodes(read: Episodes) -> Demonstrations[Any]:
@@ -329,96 +321,7 @@ def from_episodes(read: Episodes) -> Demonstrations[Any]:
         read.endings,
         read.observations,
         read.actions,
-        np.arange(rows) - np.repeat(read.offsets[:-1], np.diff(read.offsets)),
-        np.ones(rows),
+        places_within(read.offsets),
+        np.broadcast_to(1.0, rows),
         read.origin,
     )
-
-
-def _named_columns(source: Any) -> Any:
-    names = ("episode", "state", "action")
-    if isinstance(source, np.ndarray) and source.shape[1:] == (3,):
-        return dict(zip(names, source.T, strict=True))
-    if not isinstance(source, Sequence | np.ndarray):
-        return source
-    try:
-        rows = [(i, state, action) for i, episode in enumerate(source) for state, action in episode]
-    except (TypeError, ValueError) as error:
-        raise InputError(
-            "demonstrations: bare arrays must be an array with the 3 columns episode, state and "
-            "action, or a list of episodes that are each a list of (state, action)"
-        ) from error
-    columns = {name: [row[place] for row in rows] for place, name in enumerate(names)}
-    for name, prefix in (("state", "obs"), ("action", "action")):
-        if rows and isinstance(columns[name][0], np.ndarray | list):
-            entries = zip_longest(*(() if c is None else np.ravel(c) for c in columns.pop(name)))
-            columns |= {f"{prefix}_{place}": list(entry) for place, entry in enumerate(entries)}
-    return columns
-
-
-def _from_table(
-    table: Table, cluster: str | None, states: Any, actions: Any
-) -> Demonstrations[Any]:
-    terminated, truncated = table.flags("terminated"), table.flags("truncated")
-    if "episode" not in table and ("terminated" in table or "truncated" in table):
-        episodes = Column.of(offsets_of((terminated | truncated)[:-1].astype(np.int64)))
-    else:
-        episodes = table.labels("episode")
-    offsets = offsets_of(np.bincount(episodes.codes))
-    order: Ints | slice = slice(None)  # most files are in order, and then nothing is copied
-    if (episodes.codes[1:] < episodes.codes[:-1]).any():
-        order = np.argsort(episodes.codes, kind="stable")
-    if "step" in table:
-        order, steps = _in_step_order(table, episodes, order)
-    else:
-        steps = np.arange(len(table))
-        steps -= np.repeat(offsets[:-1], np.diff(offsets))
-    ones = np.broadcast_to(1.0, len(table))
-    weights = table.numbers("weight", least=0)[order] if "weight" in table else ones
-    demonstrations: Demonstrations[Any] = Demonstrations(
-        episodes.labels,
-        offsets,
-        np.full(len(episodes.labels), Ending.UNFLAGGED),
-        states.take(order),
-        actions.take(order),
-        steps,
-        weights,
-        table.origin.take(order),
-        cluster,
-        table.labels(cluster).take(order) if cluster else None,
-        table.optional_labels("edge").take(order) if "edge" in table else None,
-    )
-    endings = np.select(
-        [_flagged(demonstrations, flags[order]) for flags in (terminated, truncated)],
-        [Ending.TERMINATED, Ending.TRUNCATED],
-        Ending.UNFLAGGED,
-    )
-    return replace(demonstrations, endings=endings)
-
-
-def _in_step_order(
-    table: Table, episodes: Column, order: Ints | slice
-) -> tuple[Ints | slice, Ints]:
-    steps = table.integers("step")
-    same_episode = np.diff(episodes.codes[order]) == 0
-    if (same_episode & (steps[order][1:] < steps[order][:-1])).any():
-        order = np.lexsort((steps, episodes.codes))
-    if (place := first(same_episode & (steps[order][1:] == steps[order][:-1]))) is not None:
-        row = np.arange(len(table))[order][place + 1]
-        raise table.origin.error(row, f"episode {episodes[row]!r} has step {steps[row]} twice")
-    return order, steps[order]
-
-
-def _flagged(demonstrations: Demonstrations[Any], flags: Bools) -> Bools:
-    """The episodes that have a flag: on their last row, on their last action, or on every row."""
-    rows, last = np.flatnonzero(flags), demonstrations.last_rows
-    episodes = last.searchsorted(rows)
-    count = np.bincount(episodes, minlength=len(demonstrations))
-    last_action = last - ~demonstrations.actions.filled[last]
-    early = (rows < last_action[episodes]) & (count < demonstrations.lengths)[episodes]
-    if (place := first(early)) is not None:
-        episode = demonstrations.episodes[episodes[place]]
-        raise demonstrations.origin.error(
-            rows[place], f"episode {episode!r} is flagged as ending here, but it goes on"
-        )
-    return count > 0

@@ -10,9 +10,9 @@ from scipy import sparse
 from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, Sparse, first
 from trodden._core.errors import InputError, counted, listing, suggestion
 from trodden.data.dynamics import END, Dynamics
-from trodden.data.labels import MISSING
+from trodden.data.labels import MISSING, folded
 from trodden.data.readers import is_table, read_table
-from trodden.data.table import Table, folded
+from trodden.data.table import Table
 
 
 class Names:

@@ -13,10 +13,10 @@ from trodden._core.errors import InputError, check_number, counted, listing
 from trodden._core.progress import task
 from trodden.data.attributes import CONSTANT, Attributes, read_attributes
 from trodden.data.features import Features
-from trodden.data.labels import MISSING, Column, Label, Labels
+from trodden.data.labels import MISSING, Column, Label, Labels, folded
 from trodden.data.networkx_tables import edge_columns, is_networkx
 from trodden.data.readers import read_table
-from trodden.data.table import Origin, folded
+from trodden.data.table import Origin
 from trodden.data.writing import Columns
 
 MOST_FEATURES = 256

@@ -35,6 +35,11 @@ def as_label(cell: Any) -> Label | None:
     return None if str(cell) in ("None", "nan", "<NA>", "NaT") else str(cell)
 
 
+def folded(name: object) -> str:
+    """A column's name without its letter case and surrounding spaces."""
+    return str(as_label(str(name)) or "").casefold()
+
+
 def _rank(text: str) -> tuple[bool, Label]:
     return (False, int(text)) if _INTEGER.fullmatch(text) else (True, text)
 

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from trodden._core.errors import InputError
+from trodden._core.extras import install_hint
 
 
 def make(source: Any) -> Any:
@@ -21,7 +22,7 @@ def make(source: Any) -> Any:
         except (gymnasium.error.Error, ImportError, TypeError, ValueError) as error:
             cause: object = error
             if getattr(error.__cause__, "name", None) == "mujoco":
-                cause = 'it needs MuJoCo; in the folder of trodden, run pip install ".[mujoco]"'
+                cause = f"it {install_hint('mujoco')}"
             raise InputError(f"cannot make the environment {source!r}: {cause}") from error
     if isinstance(source, gymnasium.Env):
         try:

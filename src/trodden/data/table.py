@@ -10,16 +10,11 @@ import numpy as np
 
 from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, first
 from trodden._core.errors import InputError, listing, suggestion
-from trodden.data.labels import MISSING, Column, as_label
+from trodden.data.labels import MISSING, Column, as_label, folded
 
 _GROUPED = re.compile(r"\W?[1-9]\d{0,2}([.,\s']\d{3})+([.,]\d+)?")
 _TRUTH = {"true": True, "yes": True, "1": True, "1.0": True}
 _TRUTH |= {"false": False, "no": False, "0": False, "0.0": False}
-
-
-def folded(name: object) -> str:
-    """A column's name without its letter case and surrounding spaces."""
-    return str(as_label(str(name)) or "").casefold()
 
 
 @dataclass(frozen=True, eq=False)

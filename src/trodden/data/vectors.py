@@ -10,8 +10,8 @@ import numpy as np
 
 from trodden._core.arrays import Bools, Floats, ReadOnlyArrays
 from trodden._core.errors import InputError
-from trodden.data.labels import Column
-from trodden.data.table import Table, folded
+from trodden.data.labels import Column, folded
+from trodden.data.table import Table
 
 Path: TypeAlias = tuple[str | int, ...]  # the keys that lead to one array of a nested value
 

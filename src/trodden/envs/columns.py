@@ -7,8 +7,8 @@ import numpy as np
 
 from trodden._core.arrays import Floats, first
 from trodden._core.errors import InputError, counted, listing
-from trodden.data.labels import MISSING, Column, Labels
-from trodden.data.table import Origin, as_number, folded
+from trodden.data.labels import MISSING, Column, Labels, folded
+from trodden.data.table import Origin, as_number
 from trodden.data.vectors import Vectors, as_column, telling
 from trodden.envs.spaces import Field, Space
 

@@ -10,8 +10,7 @@ import numpy as np
 
 from trodden._core.arrays import Bools, Floats, ReadOnlyArrays, first
 from trodden._core.errors import InputError, counted, listing
-from trodden.data.labels import MISSING, Labels
-from trodden.data.table import folded
+from trodden.data.labels import MISSING, Labels, folded
 from trodden.data.vectors import Path, entry_names
 
 

@@ -8,9 +8,8 @@ import numpy as np
 
 from trodden._core.arrays import Bools, Floats, Ints, Sparse
 from trodden.data.graph import Graph
-from trodden.data.labels import Label
+from trodden.data.labels import Label, folded
 from trodden.data.segments import Segments
-from trodden.data.table import folded
 
 
 class Route(NamedTuple):

@@ -1,0 +1,1 @@
+"""Several methods and seeds, scored on episodes that they were not fitted to."""

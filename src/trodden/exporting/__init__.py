@@ -1,0 +1,1 @@
+"""Policies as ONNX graphs, to run without trodden."""
