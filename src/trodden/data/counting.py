@@ -12,6 +12,7 @@ from trodden.data.demonstrations import Demonstrations
 from trodden.data.dynamics import END, Dynamics, StateNames, assemble, entries, state_mask
 from trodden.data.endings import Ending
 from trodden.data.labels import MISSING, Column, Labels
+from trodden.data.spelling import check_spellings
 from trodden.data.table import Table
 
 
@@ -24,6 +25,8 @@ def count_dynamics(demos: Demonstrations, features: Any, terminal: StateNames) -
     acted = demos.actions.filled
     if (row := first(demos.continues & ~acted)) is not None:
         raise demos.origin.error(row, "there is no action, and without --mdp none can be inferred")
+    check_spellings("state", demos.origin, demos.states)
+    check_spellings("action", demos.origin, demos.actions)
     listed_states, listed_actions = _listed(features)
     states = _used(demos.states).union(listed_states.labels)
     actions = _used(demos.actions).union(listed_actions.labels)

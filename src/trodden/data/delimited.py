@@ -1,178 +1,129 @@
 """Reading CSV and its relatives."""
 
 import csv
-import os
+import gzip
 import re
+import shutil
 import tempfile
-from collections.abc import Sequence
+import weakref
+import zlib
+from collections.abc import Iterator
 from contextlib import suppress
-from fnmatch import fnmatchcase
-from functools import cache
-from itertools import islice
+from itertools import chain
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from trodden._core.arrays import Bools, Floats, first
-from trodden._core.errors import EmptyError, InputError, listing
+from trodden._core.arrays import first
+from trodden._core.errors import EmptyError, InputError
 from trodden._core.files import PathLike
-from trodden.data.labels import Column, folded
-from trodden.data.table import Origin, Table
+from trodden.data.headers import HEADER_WITHIN, Kind
+from trodden.data.sql_table import SqlTable, connection, quoted
+from trodden.data.table import Origin
 from trodden.data.writing import unescaped
 
 _SEPARATORS = ",;\t|"
-_HEADER_WITHIN = 100  # lines
+_BLOCK = 1 << 22  # characters
+_HELD_IN_MEMORY = 1 << 23  # bytes; a larger file's cells would take more room than its arrays
 _LAST_ROW = "the end of the file"
 _TOO_MANY_CELLS = "there are more cells than the header has names (is a separator unquoted?)"
 _OPEN_QUOTE = "a quotation mark is not closed, or text follows it within the cell"
-_EMPTY_LINE = re.compile(r"\n(?=\n)")
+_EMPTY_LINE = re.compile(r"^\n", re.MULTILINE)
 
 
-class DelimitedTable(Table):
+class DelimitedTable(SqlTable):
     """A text table, whose header is the first line that has the required names.
 
     DuckDB parses it strictly, with nothing left to its guesses: they take a row that starts with
     "#" for a comment, and turn the label 007 into 7.
     """
 
-    def __init__(self, path: PathLike, required: Sequence[str]) -> None:
-        self._database = _engine(os.getpid()).cursor()  # its temporary tables go with it
-        with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder, "rows.csv")
-            header_row, header, quoted = self._copy(path, required, copy)
-            self._load(path, header_row, copy, quoted)
-        super().__init__(Origin(str(path), self._fetch(f"(rowid + {header_row + 1})::INT")), header)
-        named = max(place for place, name in enumerate(header) if name.strip()) + 1
-        beyond = f"coalesce({', '.join(self._cells[named:])}) IS NOT NULL"
-        if (row := first(self._fetch(beyond))) is not None:
+    def __init__(self, name: str, blocks: Iterator[str], kind: Kind) -> None:
+        """`blocks` is the text, in runs of whole lines."""
+        self._database, folder = connection(), tempfile.mkdtemp()
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        lines = next(blocks, "").split("\n", HEADER_WITHIN)
+        header_row, self._separator, header = _find_header(name, lines[:HEADER_WITHIN], kind)
+        self._kinds = ["VARCHAR"] * (len(header) + 1)  # one spare, for overflow
+        copy, below = Path(folder, "rows.csv"), "\n".join(lines[header_row:])
+        has_quotes = self._copy(chain([" \n" * header_row, below], blocks), copy)
+        named = max(place for place, cell in enumerate(header) if cell.strip()) + 1
+        self._load(name, header_row, named, copy, has_quotes)
+        copy.unlink()
+        super().__init__(Origin(name, self._fetch(f"(row + {header_row + 1})::INT")), header, kind)
+        if (row := first(self._fetch("overflows"))) is not None:
             raise self.origin.error(row, _TOO_MANY_CELLS)
 
-    def _copy(
-        self, path: PathLike, required: Sequence[str], copy: Path
-    ) -> tuple[int, list[str], bool]:
-        """Write the rows with one kind of line end, and no empty lines, which DuckDB would skip.
-
-        Returns the header's row number and cells, and whether any row has a quotation mark.
-        """
-        text = _read_text(path)
-        lines = [line[1] for line in islice(re.finditer(r"(.*)\n?", text), _HEADER_WITHIN)]
-        header_row, self._separator, header = _find_header(path, lines, required)
-        self._cells = [f"c{place}" for place in range(len(header) + 1)]  # one spare, for overflow
-        needs_quotes = self._separator == "," and '"' not in text
-        self._may_have_decimal_commas = self._separator == ";" or ("," in text and not needs_quotes)
-        text = text[sum(map(len, lines[:header_row])) + header_row - 1 :]  # from the header's end
+    def _copy(self, blocks: Iterator[str], copy: Path) -> bool:
+        """Write the rows with no empty lines, which DuckDB would skip. Says if any has quotes."""
+        has_quotes = has_commas = False
         with copy.open("w", encoding="utf-8", newline="") as file:
-            file.writelines([" \n" * (header_row - 1), " ", _EMPTY_LINE.sub("\n ", text)])
-            file.write(f"\n{_LAST_ROW}\n")
-        return header_row, header, '"' in text
+            for block in blocks:
+                has_quotes, has_commas = has_quotes or '"' in block, has_commas or "," in block
+                has_gaps = "\n\n" in block or block.startswith("\n")
+                file.write(_EMPTY_LINE.sub(" \n", block) if has_gaps else block)
+            file.write(f" \n{_LAST_ROW}\n" if block[-1:] in "\n" else f"\n{_LAST_ROW}\n")
+        in_cells = has_commas and (has_quotes or self._separator != ",")
+        self._commas = True if self._separator == ";" else False if in_cells else None
+        return has_quotes
 
-    def _load(self, path: PathLike, header_row: int, copy: Path, quoted: bool) -> None:
-        """Fill the table `cells` with the rows that are not empty, keeping their row numbers."""
+    def _load(self, name: str, header_row: int, named: int, copy: Path, has_quotes: bool) -> None:
+        """Make the view `cells` of the rows that are not empty, keeping their row numbers."""
         import duckdb
 
-        types = ", ".join(f"{cell}: 'VARCHAR'" for cell in self._cells)
-        trimmed = ", ".join(f"nullif(trim({cell}), '') AS {cell}" for cell in self._cells)
-        parallel = not quoted  # which DuckDB cannot be if a quoted cell has a line break
+        cells = [f"c{place}" for place in range(len(self._kinds))]
+        types = ", ".join(f"{cell}: 'VARCHAR'" for cell in cells)
+        trimmed = ", ".join(f"nullif(trim({cell}), '') AS {cell}" for cell in cells)
+        # DuckDB cannot read in parallel if a quoted cell has a line break.
+        rows = f"""SELECT *, coalesce({", ".join(cells[named:])}) IS NOT NULL AS overflows,
+            coalesce({", ".join(cells)}) IS NULL AS empty, c0 = '{_LAST_ROW}' AS last
+            FROM (SELECT {trimmed} FROM read_csv({quoted(copy)}, delim = {quoted(self._separator)},
+            auto_detect = false, header = false, skip = {header_row}, columns = {{{types}}},
+            quote = '"', escape = '"', null_padding = true, parallel = {not has_quotes},
+            buffer_size = {_BLOCK}))"""
+        spilled = quoted(copy.with_suffix(".parquet"))
         try:
-            self._database.execute("SET enable_progress_bar = false")
-            self._database.execute(
-                f"""CREATE TEMP TABLE cells AS SELECT {trimmed} FROM read_csv(?, delim = ?,
-                auto_detect = false, header = false, skip = {header_row}, columns = {{{types}}},
-                quote = '"', escape = '"', null_padding = true, parallel = {parallel})""",
-                [str(copy), self._separator],
-            )
+            if copy.stat().st_size <= _HELD_IN_MEMORY:
+                self._database.execute(f"CREATE TEMP TABLE parsed AS {rows}")
+                stored = "SELECT rowid AS row, * FROM parsed"
+            else:
+                size = max(2**19 // len(cells), 2048)
+                self._database.execute(f"COPY ({rows}) TO {spilled} (ROW_GROUP_SIZE {size})")
+                stored = f"SELECT file_row_number AS row, * FROM read_parquet({spilled})"
         except duckdb.Error as error:
-            raise InputError(_parse_failure(path, str(error))) from error
+            raise InputError(_parse_failure(name, str(error))) from error
         # DuckDB lets a quotation mark that is never closed swallow the rest of the file.
-        last = "rowid = (SELECT max(rowid) FROM cells)"
-        if not self._any(f"{last} AND c0 = '{_LAST_ROW}'"):
+        ends = f"SELECT max(row), max(row) FILTER (last) FROM ({stored})"
+        end, marked = self._query(ends, "fetchone")
+        if marked is None or marked != end:
             row = 1 + _rows_before_open_quote(copy, self._separator)
-            raise InputError(f"{path}, row {row}: {_OPEN_QUOTE}")
-        empty = f"coalesce({', '.join(self._cells)}) IS NULL"
-        self._database.execute(f"DELETE FROM cells WHERE {last} OR {empty}")
-
-    def _fetch(self, expression: str) -> Any:
-        return self._database.sql(f"SELECT {expression} AS x FROM cells").fetchnumpy()["x"]
-
-    def _any(self, condition: str) -> bool:
-        return bool(self._database.sql(f"SELECT 1 FROM cells WHERE {condition} LIMIT 1").fetchall())
-
-    def _labels(self, place: int) -> Column:
-        cell = f"c{place}"
-        for kind in ("INT", "BIGINT"):  # the first needs half the memory
-            if not self._any(f"try_cast({cell} AS {kind})::VARCHAR IS DISTINCT FROM {cell}"):
-                integers = np.ma.asarray(self._fetch(f"{cell}::{kind}"))
-                if not np.ma.is_masked(integers):
-                    return Column.of(integers.data)
-                return Column.with_gaps(integers.compressed(), ~np.ma.getmaskarray(integers))
+            raise InputError(f"{name}, row {row}: {_OPEN_QUOTE}")
         self._database.execute(
-            f"""CREATE TEMP TYPE IF NOT EXISTS {cell}_text AS
-            ENUM (SELECT DISTINCT coalesce({cell}, '') FROM cells)"""
+            f"CREATE TEMP VIEW cells AS SELECT * FROM ({stored}) WHERE NOT empty AND row < {end}"
         )
-        texts = self._database.sql(f"SELECT enum_range(NULL::{cell}_text)").fetchall()[0][0]
-        places = self._fetch(f"enum_code(coalesce({cell}, '')::{cell}_text)")
-        return Column.of_distinct([unescaped(text) for text in texts], places)
 
-    def _numbers(self, places: Sequence[int]) -> Floats:
-        numbers: list[str] = []
-        for place in places:
-            text = f"replace(c{place}, '\N{MINUS SIGN}', '-')"
-            if self._may_have_decimal_commas and self._has_decimal_commas(f"c{place}"):
-                # A point among decimal commas may mark thousands, so it must fail as a number.
-                text = f"translate({text}, ',.', '.?')"
-            numbers.append(
-                f"coalesce(try_cast({text} AS DOUBLE), 'NaN'::DOUBLE) AS x{len(numbers)}"
-            )
-        columns = self._database.sql(f"SELECT {', '.join(numbers)} FROM cells").fetchnumpy()
-        return np.column_stack(list(columns.values()))
-
-    def _blank(self, place: int) -> Bools:
-        return self._fetch(f"coalesce(lower(c{place}), 'nan') IN ('nan', 'na')")
-
-    def _has_decimal_commas(self, cell: str) -> bool:
-        """As the column's numbers show; failing that, the file's; failing that, its separator."""
-        if not self._any(f"regexp_matches({cell}, '[.,]')"):
-            return False
-        for cells in ([cell], self._cells):
-            for mark in ",.":
-                if self._any(" OR ".join(_shows_decimal_mark(other, mark) for other in cells)):
-                    return mark == ","
-        return self._separator == ";"
+    def _label(self, text: str) -> str:
+        return unescaped(text)
 
 
-def _shows_decimal_mark(cell: str, mark: str) -> str:
-    """SQL for a number in which the mark cannot be one that separates thousands."""
-    return (
-        f"contains({cell}, '{mark}') "
-        f"AND regexp_full_match({cell}, '\\W?[0-9]*[{mark}][0-9]+([eE].*)?') "
-        f"AND NOT regexp_full_match({cell}, '\\W?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}')"
-    )
-
-
-@cache
-def _engine(process: int) -> Any:
-    """One in-memory database per process, since starting one takes longer than a small file."""
-    import duckdb
-
-    return duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": ""})
-
-
-def _read_text(path: PathLike) -> str:
+def text_blocks(path: PathLike) -> Iterator[str]:
+    """A file's text in runs of whole lines, with one kind of line end."""
+    opener, rows = gzip.open if Path(path).suffix.lower() == ".gz" else open, 1
     try:
-        return Path(path).read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        row = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, row {row}: not UTF-8 text; save it as CSV in UTF-8") from error
+        with opener(path, "rt", encoding="utf-8-sig", errors="surrogateescape") as file:
+            while block := file.read(_BLOCK) + file.readline():
+                block.encode()  # which finds the place of a wrong byte
+                yield block
+                rows += block.count("\n")
+    except UnicodeEncodeError as error:
+        rows += block.count("\n", 0, error.start)
+        raise InputError(f"{path}, row {rows}: not UTF-8 text; save it as CSV in UTF-8") from error
+    except (OSError, EOFError, zlib.error) as error:
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(f"{path}: cannot be read: {cause}") from error
 
 
-def _find_header(
-    path: PathLike, lines: list[str], required: Sequence[str]
-) -> tuple[int, str, list[str]]:
-    """The row number, separator and cells of the line that has the most required names."""
-    closest: tuple[tuple[int, bool], int, str, list[str]] | None = None
+def _find_header(name: str, lines: list[str], kind: Kind) -> tuple[int, str, list[str]]:
+    """The row number, separator and cells of the first line that has the required names."""
+    closest: tuple[tuple[int, bool], int, list[str]] | None = None
     for row, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -181,25 +132,15 @@ def _find_header(
                 cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
             except csv.Error:
                 continue
-            found = sum(_is_among(name, cells) for name in required)
-            if found == len(required):
+            if (found := kind.found(cells)) == len(kind.required):
                 return row, separator, cells
             if closest is None or (found, len(cells) > 1) > closest[0]:
-                closest = (found, len(cells) > 1), row, separator, cells
+                closest = (found, len(cells) > 1), row, cells
     if closest is None:
-        raise EmptyError(f"{path}: the file is empty")
-    _, row, _, cells = closest
-    found_there = listing([cell[:40] for cell in cells], 12)
-    raise InputError(
-        f"{path}: no header row has the columns {listing(required)} (separated by "
-        f"commas, semicolons, tabs or bars); row {row} has {found_there}"
-    )
-
-
-def _is_among(name: str, cells: list[str]) -> bool:
-    """A required name may be several, as in "state or obs_*"."""
-    patterns = name.split(" or ")
-    return any(fnmatchcase(folded(cell), pattern) for cell in cells for pattern in patterns)
+        raise EmptyError(f"{name}: the file is empty")
+    _, row, cells = closest
+    hint = "" if len(cells) > 1 else " (cells are parted by commas, semicolons, tabs or bars)"
+    raise kind.no_header(name + hint, row, cells)
 
 
 def _rows_before_open_quote(path: Path, separator: str) -> int:
@@ -210,7 +151,7 @@ def _rows_before_open_quote(path: Path, separator: str) -> int:
     return rows
 
 
-def _parse_failure(path: PathLike, report: str) -> str:
+def _parse_failure(name: str, report: str) -> str:
     row = re.search(r"on Line: (\d+)", report)
     if "Expected Number of Columns" in report:
         cause = _TOO_MANY_CELLS
@@ -218,4 +159,4 @@ def _parse_failure(path: PathLike, report: str) -> str:
         cause = _OPEN_QUOTE
     else:
         cause = report.splitlines()[0]
-    return f"{path}, row {row[1]}: {cause}" if row else f"{path}: {cause}"
+    return f"{name}, row {row[1]}: {cause}" if row else f"{name}: {cause}"

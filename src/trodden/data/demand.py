@@ -31,7 +31,7 @@ class Demand(ReadOnlyArrays):
 
     @classmethod
     def read(cls, source: Any, graph: Graph) -> "Demand":
-        table = read_table(source, "demand", ["origin", "destination"])
+        table = read_table(source, "demand", ["origin", "destination"], ["trips"])
         ends = (graph.node_codes(table.labels(n), table.origin) for n in ("origin", "destination"))
         origins, destinations = ends
         return cls.of(origins, destinations, table.numbers("trips", least=0))

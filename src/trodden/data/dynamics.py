@@ -22,6 +22,7 @@ from trodden._core.errors import InputError
 from trodden.data.labels import MISSING, Column, Label, Labels
 from trodden.data.readers import is_table, read_table
 from trodden.data.segments import Segments
+from trodden.data.spelling import check_spellings
 from trodden.data.table import Origin
 
 StateNames: TypeAlias = Label | Iterable[Label]
@@ -149,8 +150,10 @@ def assemble(
 def read_dynamics(source: Any, terminal: StateNames) -> Dynamics:
     if not is_table(source):
         return _from_arrays(source, terminal)
-    table = read_table(source, "transitions", ["state", "action", "next_state"])
+    table = read_table(source, "transitions", ["state", "action", "next_state"], ["probability"])
     columns = table.labels("state"), table.labels("action"), table.labels("next_state")
+    check_spellings("state", table.origin, columns[0], columns[2])
+    check_spellings("action", table.origin, columns[1])
     given = "probability" in table
     probabilities = table.numbers("probability", least=0) if given else np.ones(len(table))
     advice = "" if given else "; there is no column named probability, so each row counts as 1"

@@ -1,7 +1,6 @@
 """From a table with a row for each step, or from bare lists, to episodes in time order."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,8 @@ from trodden.data.labels import Column, as_label
 from trodden.data.readers import is_table, read_table
 from trodden.data.table import Table
 from trodden.data.vectors import read_cells
+
+_OTHERS = ("episode", "action or action_*", "step", "weight", "terminated", "truncated", "edge")
 
 
 def read_episode_table(
@@ -26,7 +27,7 @@ def read_episode_table(
     ):
         source = [[(as_label(node), None) for node in trip] for trip in source]
     columns = source if is_table(source) else _named_columns(source)
-    table = read_table(columns, role, ["state or edge" if trips else "state or obs_*"])
+    table = read_table(columns, role, ["state or edge" if trips else "state or obs_*"], _OTHERS)
     cells: tuple[Any, Any]
     if trips and "state" not in table and "edge" in table:
         cells = Column.empty(len(table)), Column.empty(len(table))
@@ -52,10 +53,8 @@ def _named_columns(source: Any) -> Any:
             "action, or a list of episodes that are each a list of (state, action)"
         ) from error
     columns = {name: [row[place] for row in rows] for place, name in enumerate(names)}
-    for name, prefix in (("state", "obs"), ("action", "action")):
-        if rows and isinstance(columns[name][0], np.ndarray | list):
-            entries = zip_longest(*(() if c is None else np.ravel(c) for c in columns.pop(name)))
-            columns |= {f"{prefix}_{place}": list(entry) for place, entry in enumerate(entries)}
+    if rows and isinstance(rows[0][1], np.ndarray | list):
+        columns["obs"] = columns.pop("state")
     return columns
 
 

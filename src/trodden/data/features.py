@@ -86,7 +86,7 @@ class Features(ReadOnlyArrays):
 
 def open_features(source: Any) -> Any:
     """A features argument with any table in it read; arrays and None pass through."""
-    return read_table(source, "features", ["state"]) if is_table(source) else source
+    return read_table(source, "features", ["state"], ["action"]) if is_table(source) else source
 
 
 def read_features(

@@ -16,6 +16,8 @@ from trodden.data.features import Features
 from trodden.data.labels import MISSING, Column, Label, Labels, folded
 from trodden.data.networkx_tables import edge_columns, is_networkx
 from trodden.data.readers import read_table
+from trodden.data.renaming import ColumnNames, using_columns
+from trodden.data.spelling import check_spellings
 from trodden.data.table import Origin
 from trodden.data.writing import Columns
 
@@ -49,16 +51,22 @@ class Graph(ReadOnlyArrays):
 
     @classmethod
     def read(
-        cls, edges: Any, *, use: str | Sequence[str] | None = None, discount: float | None = None
+        cls,
+        edges: Any,
+        *,
+        columns: ColumnNames | None = None,
+        use: str | Sequence[str] | None = None,
+        discount: float | None = None,
     ) -> "Graph":
         """Read a table of `source`, `target`, optionally `edge`, and features; or a NetworkX graph.
 
         Args:
             edges: A path, a data frame, a dict of columns, or any NetworkX or OSMnx graph.
+            columns: Your own names for ours, as in `{"source": "from", "target": "to"}`.
             use: The columns to take as features. Default: all but ids, names and geometry.
             discount: Per edge, from 0 to 1. Default: 1.
         """
-        with task("Reading the graph"):
+        with task("Reading the graph"), using_columns(columns):
             graph, ragged = _read(edges), is_networkx(edges)
         graph = replace(graph, discount=1.0 if discount is None else discount)
         if use is not None:
@@ -67,8 +75,8 @@ class Graph(ReadOnlyArrays):
         for name, fault in found.faults.items():
             if not (ragged or name in found.left_out):
                 raise InputError(f"{fault}; mend it, or pick the features with --use")
-        columns = [name for name in found.groups if name not in found.left_out]
-        return replace(graph, feature_names=found.expanded(columns, graph.source))
+        usable = [name for name in found.groups if name not in found.left_out]
+        return replace(graph, feature_names=found.expanded(usable, graph.source))
 
     def using(self, use: Sequence[str]) -> "Graph":
         """With just these features. "constant" is 1 on every edge."""
@@ -278,8 +286,9 @@ def reached(matrix: Sparse, starts: Ints) -> Bools:
 
 def _read(edges: Any) -> Graph:
     columns = edge_columns(edges) if is_networkx(edges) else edges
-    table = read_table(columns, "edges", ["source", "target"])
+    table = read_table(columns, "edges", ["source", "target"], ["edge"])
     sources, targets = table.labels("source"), table.labels("target")
+    check_spellings("node", table.origin, sources, targets)
     nodes = sources.labels.union(targets.labels)
     tails, heads = sources.recoded(nodes), targets.recoded(nodes)
     names = table.labels("edge") if "edge" in table else Column.of(np.arange(len(table)))

@@ -11,6 +11,7 @@ from trodden.data.demonstrations import Demonstrations, read_unlabeled
 from trodden.data.dynamics import Dynamics, StateNames, read_dynamics, state_mask
 from trodden.data.features import Features, open_features, read_features
 from trodden.data.labels import MISSING, Label
+from trodden.data.renaming import ColumnNames, using_columns
 from trodden.data.toy_text import env_dynamics, is_env
 
 DEFAULT_DISCOUNT = 0.99
@@ -47,6 +48,7 @@ class MDP:
         transitions: Any,
         features: Any = None,
         *,
+        columns: ColumnNames | None = None,
         use: str | Sequence[str] | None = None,
         terminal: StateNames = (),
         discount: float | None = None,
@@ -61,12 +63,13 @@ class MDP:
                 action that is not allowed.
             features: A table of `state`, optionally `action`, and a column per feature; or a dense
                 or sparse array with a row per state or per pair. Default: an indicator per state.
+            columns: Your own names for ours, in either table, as in `{"next_state": "to"}`.
             use: The features to keep.
             terminal: States in which episodes end, besides those that have no transitions.
             discount: From 0 to 1. Default: 0.99, or 1 with a horizon.
             horizon: The number of decisions in a whole episode, if that is fixed.
         """
-        with task("Reading the MDP"):
+        with task("Reading the MDP"), using_columns(columns):
             dynamics = read_dynamics(transitions, terminal)
             return _mdp(dynamics, open_features(features), use, terminal, discount, horizon)
 

@@ -7,8 +7,11 @@ from typing import Any
 import numpy as np
 
 from trodden._core.errors import EmptyError, InputError
-from trodden.data.delimited import DelimitedTable
+from trodden.data.delimited import DelimitedTable, text_blocks
+from trodden.data.headers import Kind
+from trodden.data.parquet import ParquetTable, is_parquet
 from trodden.data.table import MemoryTable, Table
+from trodden.data.workbooks import is_workbook, read_sheet
 
 
 def is_table(source: Any) -> bool:
@@ -19,20 +22,28 @@ def is_table(source: Any) -> bool:
     return named or isinstance(source, str | os.PathLike | Mapping) or hasattr(source, "columns")
 
 
-def read_table(source: Any, role: str, required: Sequence[str]) -> Table:
-    """A table with at least one row. `role` names it in errors when it has no file name."""
+def read_table(
+    source: Any, role: str, required: Sequence[str], optional: Sequence[str] = ()
+) -> Table:
+    """A table with at least one row. The other arguments are those of `Kind`."""
     if not is_table(source):
         raise InputError(
             f"{role}: expected a path, a data frame or a dict of columns; "
             f"got {type(source).__name__}"
         )
-    table: Table
-    if isinstance(source, str | os.PathLike):
-        table = DelimitedTable(source, required)
-    elif isinstance(source, np.ndarray):
-        table = MemoryTable(role, {name: source[name] for name in source.dtype.names or ()})
-    else:
-        table = MemoryTable(role, source)
+    table = _opened(source, Kind(role, required, optional))
     if not len(table):
         raise EmptyError(f"{table.origin.name}: there are no rows of data")
     return table
+
+
+def _opened(source: Any, kind: Kind) -> Table:
+    if isinstance(source, np.ndarray):
+        return MemoryTable({name: source[name] for name in source.dtype.names or ()}, kind)
+    if not isinstance(source, str | os.PathLike):
+        return MemoryTable(source, kind)
+    if is_parquet(source):
+        return ParquetTable(source, kind)
+    if is_workbook(source):
+        return read_sheet(source, kind)
+    return DelimitedTable(str(source), text_blocks(source), kind)

@@ -4,15 +4,18 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import zip_longest
 from typing import Any
 
 import numpy as np
 
 from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, first
 from trodden._core.errors import InputError, listing, suggestion
+from trodden.data.headers import Kind
 from trodden.data.labels import MISSING, Column, as_label, folded
 
 _GROUPED = re.compile(r"\W?[1-9]\d{0,2}([.,\s']\d{3})+([.,]\d+)?")
+_ROUNDED = re.compile(r"[0-9][.,][0-9]+[eE]\+(1[1-9]|2[0-9])")  # as a spreadsheet saves a long id
 _TRUTH = {"true": True, "yes": True, "1": True, "1.0": True}
 _TRUTH |= {"false": False, "no": False, "0": False, "0.0": False}
 
@@ -32,16 +35,16 @@ class Origin(ReadOnlyArrays):
 
 
 class Table(ABC):
-    def __init__(self, origin: Origin, header: Sequence[object]) -> None:
-        self.origin = origin
+    def __init__(self, origin: Origin, header: Sequence[object], kind: Kind) -> None:
+        self.origin, self._header = origin, [str(as_label(str(name))) for name in header]
+        named, self._kind = kind.places(header), kind
+        self.names = [name for name, _ in named]
         self._places: dict[str, list[int]] = {}
-        self._header = [str(as_label(str(name))) for name in header]
-        self.names: list[str] = []
-        for place, name in enumerate(header):
-            # A frame's index is saved without a name, and pandas reads it back as "Unnamed: 0".
-            if folded(name) and not folded(name).startswith("unnamed: "):
-                self._places.setdefault(folded(name), []).append(place)
-                self.names.append(self._header[place])
+        for name, place in named:
+            self._places.setdefault(folded(name), []).append(place)
+        for name, place in named:  # a renamed column still answers to its own, as for --cluster
+            if not kind.takes(own := folded(header[place])) and own != folded(name):
+                self._places.setdefault(own, [place])
 
     @abstractmethod
     def _labels(self, place: int) -> Column: ...
@@ -65,6 +68,8 @@ class Table(ABC):
             raise InputError(
                 f"{self.origin.name}: there is no column {name!r}{suggestion(name, self.names)}; "
                 f"the columns are {listing(self.names, 12)}"
+                + ". --columns maps other names"
+                * self._kind.takes(folded(name))
             )
         place, *others = self._places[folded(name)]
         if others:
@@ -76,14 +81,25 @@ class Table(ABC):
         return self._header[self._place(name)]
 
     def labels(self, name: str) -> Column:
-        column = self._labels(self._place(name))
+        self._place(name)
+        column = self.optional_labels(name)
         if (row := first(column.codes == MISSING)) is not None:
-            raise self.origin.error(row, f"{name} is empty")
+            raise self.origin.error(row, f"{self.spelling(name)} is empty")
         return column
 
     def optional_labels(self, name: str) -> Column:
         """A column that may have empty cells, or be absent."""
-        return self._labels(self._place(name)) if name in self else Column.empty(len(self))
+        if name not in self:
+            return Column.empty(len(self))
+        column = self._labels(self._place(name))
+        for code, label in enumerate(() if column.labels.are_integers else column.labels):
+            if _ROUNDED.fullmatch(str(label)):
+                raise self.origin.error(
+                    (column.codes == code).argmax(),
+                    f"{self.spelling(name)} is {label}, a long id that has lost its last digits; "
+                    "export it again with that column as text",
+                )
+        return column
 
     def has_numbers(self, name: str) -> bool:
         """Whether a column is there, and most of its cells that are not empty are numbers."""
@@ -104,13 +120,14 @@ class Table(ABC):
             wrong[np.all([self._blank(place) for place in places], axis=0)] = False
         if (place := first(wrong.ravel())) is not None:
             row, column = divmod(place, len(names))
-            cell = self.optional_labels(names[column])[row]
+            cell = self._labels(places[column])[row]
             if _GROUPED.fullmatch(str(cell)):
                 advice = "; it may have a thousands separator, so save the file without those"
             elif np.isfinite(values[:, column]).any():
                 advice = ""
             found = "empty or NaN" if cell is None else repr(cell)
-            raise self.origin.error(row, f"{names[column]} is {found}, not a finite number{advice}")
+            name = self._header[places[column]]
+            raise self.origin.error(row, f"{name} is {found}, not a finite number{advice}")
         return values
 
     def numbers(self, name: str, *, least: float = -np.inf) -> Floats:
@@ -143,11 +160,12 @@ class Table(ABC):
 class MemoryTable(Table):
     """A pandas or Polars frame, or a mapping from column names to sequences."""
 
-    def __init__(self, name: str, source: Any) -> None:
+    def __init__(self, source: Any, kind: Kind) -> None:
         if isinstance(source, Mapping) or hasattr(source, "items"):
             named = list(source.items())
         else:
             named = [(column, source[column]) for column in source.columns]
+        name, named = kind.role, [e for key, cells in named for e in _entries(key, cells, kind)]
         self._columns = [_as_array(cells) for _, cells in named]
         for (column, _), cells in zip(named, self._columns, strict=True):
             if cells.ndim != 1 or len(cells) != len(self._columns[0]):
@@ -156,7 +174,7 @@ class MemoryTable(Table):
                     f"{cells.shape} and {named[0][0]!r} has shape {self._columns[0].shape}"
                 )
         rows = len(self._columns[0]) if named else 0
-        super().__init__(Origin(name, np.arange(rows)), [column for column, _ in named])
+        super().__init__(Origin(name, np.arange(rows)), [column for column, _ in named], kind)
 
     def _labels(self, place: int) -> Column:
         return Column.of(self._columns[place])
@@ -171,6 +189,22 @@ class MemoryTable(Table):
     def _blank(self, place: int) -> Bools:
         cells = self._columns[place]
         return np.isnan(cells) if cells.dtype.kind == "f" else ~Column.of(cells).filled
+
+
+def _entries(name: Any, cells: Any, kind: Kind) -> list[tuple[Any, Any]]:
+    """A column as it is or, if each cell is an observation or an action, one for each entry."""
+    if not kind.is_vector(name):
+        return [(name, cells)]
+    rows = cells.to_numpy() if hasattr(cells, "to_numpy") else cells
+    entries: list[Any]
+    if isinstance(rows, np.ndarray) and rows.ndim > 1:
+        entries = list(rows.reshape(len(rows), -1).T)
+    elif np.iterable(rows) and isinstance(next(iter(rows), None), np.ndarray | list):
+        ragged: Any = (np.asarray(row).ravel().tolist() if np.iterable(row) else () for row in rows)
+        entries = list(map(list, zip_longest(*ragged)))
+    else:
+        return [(name, cells)]
+    return [(f"{name}_{place}", entry) for place, entry in enumerate(entries)]
 
 
 def _as_array(cells: Any) -> Any:

@@ -1,0 +1,47 @@
+"""Labels that are one word typed in two ways, which would quietly count as two."""
+
+import unicodedata
+from collections.abc import Iterable
+
+from trodden._core.arrays import first
+from trodden.data.labels import Column, Label
+from trodden.data.table import Origin
+
+
+def alike(labels: Iterable[Label]) -> list[list[str]]:
+    """The groups that differ only in letter case, letter width or a final full stop."""
+    groups: dict[str, list[str]] = {}
+    for label in dict.fromkeys(label for label in labels if isinstance(label, str)):
+        groups.setdefault(_bare(label).casefold(), []).append(label)
+    return [group for group in groups.values() if len(group) > 1]
+
+
+def _bare(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).rstrip(".")
+
+
+def _is_typed(label: str) -> bool:
+    """As people write words, and unlike a code such as aB."""
+    text = _bare(label)
+    return text in (text.lower(), text.upper(), text.title(), text.capitalize())
+
+
+def check_spellings(kind: str, origin: Origin, *columns: Column) -> None:
+    """For the columns that say which labels there are. Short codes may well differ by case."""
+    groups = alike(label for c in columns if not c.labels.are_integers for label in c.labels)
+    if not all(_is_typed(label) for group in groups for label in group):
+        return
+    for group in groups:
+        if sum(map(str.isalpha, group[0])) >= (2 if kind == "action" else 3):
+            rows = {label: _first_row(label, columns) for label in group}
+            (usual, above), (odd, row) = sorted(rows.items(), key=lambda item: item[1])[:2]
+            raise origin.error(
+                row,
+                f"{kind} {odd!r} is {usual!r} of row {origin.row_numbers[above]} in another "
+                "spelling; spell them alike or, if they differ, give them different names",
+            )
+
+
+def _first_row(label: str, columns: Iterable[Column]) -> int:
+    rows = (first(c.filled & (c.codes == c.labels.code(label))) for c in columns)
+    return min((row for row in rows if row is not None), default=0)

@@ -1,0 +1,121 @@
+"""A table whose cells stay in DuckDB until a column is asked for."""
+
+import os
+from collections.abc import Sequence
+from functools import cache, cached_property
+from typing import Any
+
+import numpy as np
+
+from trodden._core.arrays import Bools, Floats
+from trodden.data.labels import Column
+from trodden.data.table import Table
+
+_AT_ONCE = 2_000_000  # cells that are fetched by one query
+
+
+@cache
+def _engine(process: int) -> Any:
+    """One in-memory database per process, since starting one takes longer than a small file."""
+    import duckdb
+
+    settings = {"autoinstall_known_extensions": False, "enable_external_file_cache": False}
+    return duckdb.connect(config=settings | {"temp_directory": ""})
+
+
+def connection() -> Any:
+    """Its temporary tables go with it."""
+    database = _engine(os.getpid()).cursor()
+    database.execute("SET enable_progress_bar = false")
+    return database
+
+
+def quoted(text: object) -> str:
+    return "'" + str(text).replace("'", "''") + "'"
+
+
+class SqlTable(Table):
+    """Reads the view `cells`, whose columns c0, c1 and so on are NULL where a cell is empty."""
+
+    _database: Any
+    _kinds: list[str]  # of those columns: VARCHAR, BIGINT, DOUBLE or BOOLEAN
+    # Whether a comma is the decimal mark where no number shows it; None if no cell has one.
+    _commas: bool | None = False
+
+    def _query(self, text: str, fetch: str) -> Any:
+        return getattr(self._database.execute(text), fetch)()
+
+    def _fetch(self, expression: str) -> Any:
+        return self._query(f"SELECT {expression} AS x FROM cells", "fetchnumpy")["x"]
+
+    def _row(self, expressions: Sequence[str]) -> Any:
+        return self._query(f"SELECT {', '.join(expressions)} FROM cells", "fetchone")
+
+    def _labels(self, place: int) -> Column:
+        cell, kind = f"c{place}", self._kinds[place]
+        integer = f"try_cast({cell} AS BIGINT)"
+        exact = f"{integer}::{kind} IS NOT DISTINCT FROM {cell}"
+        if kind == "DOUBLE":
+            exact += f" AND coalesce(abs({cell}), 0) < 2 ** 53"
+        inexact = f"SELECT 1 FROM cells WHERE NOT ({exact}) LIMIT 1"
+        if kind != "BOOLEAN" and not self._query(inexact, "fetchall"):
+            (small,) = self._row([f"bool_and({integer} BETWEEN -2147483647 AND 2147483647)"])
+            integers = np.ma.asarray(self._fetch(f"{integer}::INT" if small else integer))
+            if not np.ma.is_masked(integers):
+                return Column.of(integers.data)
+            return Column.with_gaps(integers.compressed(), ~np.ma.getmaskarray(integers))
+        text = f"coalesce({cell}::VARCHAR, '')"
+        known = f"{cell}_text AS ENUM (SELECT DISTINCT {text} FROM cells)"
+        self._query(f"CREATE TEMP TYPE IF NOT EXISTS {known}", "fetchall")
+        texts = self._query(f"SELECT enum_range(NULL::{cell}_text)", "fetchone")[0]
+        texts = [text.title() for text in texts] if kind == "BOOLEAN" else texts  # as in a frame
+        places = self._fetch(f"enum_code({text}::{cell}_text)")
+        return Column.of_distinct(list(map(self._label, texts)), places)
+
+    def _label(self, text: str) -> str:
+        return text
+
+    def _numbers(self, places: Sequence[int]) -> Floats:
+        numbers = np.empty((len(self), len(places)))
+        step = max(_AT_ONCE // max(len(self), 1), 1)
+        for start in range(0, len(places), step):
+            wanted = [
+                f"coalesce(try_cast({self._number(place)} AS DOUBLE), 'NaN'::DOUBLE) AS x{n}"
+                for n, place in enumerate(places[start : start + step])
+            ]
+            found = self._query(f"SELECT {', '.join(wanted)} FROM cells", "fetchnumpy")
+            for column, values in enumerate(found.values(), start):
+                numbers[:, column] = values
+        return numbers
+
+    def _number(self, place: int) -> str:
+        if self._kinds[place] != "VARCHAR":
+            return f"c{place}"
+        text = f"replace(c{place}, '\N{MINUS SIGN}', '-')"
+        # A point among decimal commas may mark thousands, so it must fail as a number.
+        return f"translate({text}, ',.', '.?')" if place in self._with_decimal_commas else text
+
+    def _blank(self, place: int) -> Bools:
+        return self._fetch(f"coalesce(lower(c{place}::VARCHAR), 'nan') IN ('nan', 'na')")
+
+    @cached_property
+    def _with_decimal_commas(self) -> set[int]:
+        """As a column's numbers show; failing that, the file's; failing that, its separator."""
+        places = [place for place, kind in enumerate(self._kinds) if kind == "VARCHAR"]
+        if self._commas is None:
+            return set()
+        signs = [_shows_decimal_mark(f"c{place}", mark) for place in places for mark in ",."]
+        commas, points = np.array(self._row(signs), dtype=bool).reshape(-1, 2).T
+        usual = commas.any() or (self._commas and not points.any())
+        return {
+            place for place, found in zip(places, commas | (usual & ~points), strict=True) if found
+        }
+
+
+def _shows_decimal_mark(cell: str, mark: str) -> str:
+    """SQL for whether there is a number in which the mark cannot be one that parts thousands."""
+    return (
+        f"bool_or(CASE WHEN contains({cell}, '{mark}') "
+        f"THEN regexp_full_match({cell}, '\\W?[0-9]*[{mark}][0-9]+([eE].*)?') "
+        f"AND NOT regexp_full_match({cell}, '\\W?[1-9][0-9]{{0,2}}[{mark}][0-9]{{3}}') END)"
+    )

@@ -1,0 +1,115 @@
+"""Reading a spreadsheet: the right sheet, as the text that every table is read from."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from trodden._core.errors import EmptyError, InputError, listing, suggestion
+from trodden._core.files import PathLike
+from trodden.data.delimited import DelimitedTable
+from trodden.data.headers import HEADER_WITHIN, Kind
+from trodden.data.labels import folded
+
+_NAME = re.compile(r"(.*\.(?:xlsx|xlsm|xlsb|xls|ods))(?:#(.*))?", re.IGNORECASE | re.DOTALL)
+_EXTENT = re.compile(rb'<dimension ref="(?:\w+:)?([A-Z]+)([0-9]+)"')
+_MOST_CELLS, _MOST_BYTES = 100_000_000, 4 * 2**30
+_ROWS_AT_ONCE = 50_000
+
+
+def is_workbook(path: PathLike) -> bool:
+    return bool(_NAME.fullmatch(str(path)))
+
+
+def read_sheet(path: PathLike, kind: Kind) -> DelimitedTable:
+    """The one named after a "#", or the only one with the header, or one called as its role."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    match = _NAME.fullmatch(str(path))
+    assert match is not None
+    file, asked = match.groups()
+    try:
+        _check_size(file)
+        with CalamineWorkbook.from_path(file) as book:
+            names = [
+                sheet.name
+                for sheet in book.sheets_metadata
+                if sheet.typ == SheetTypeEnum.WorkSheet
+                if asked or sheet.visible == SheetVisibleEnum.Visible
+            ]
+            if asked and folded(asked) not in map(folded, names):
+                hint = suggestion(asked, names)
+                raise InputError(f"{file} has no sheet {asked!r}{hint}; it has {listing(names)}")
+            sheets = {
+                name: book.get_sheet_by_name(name)
+                for name in names
+                if not asked or folded(name) == folded(asked)
+            }
+    except OSError as error:
+        raise InputError(f"{file}: cannot be read: {error.strerror or error}") from error
+    except CalamineError as error:
+        raise InputError(f"{file}: not a spreadsheet, or a damaged one ({error})") from error
+    name = _chosen(file, {name: s for name, s in sheets.items() if s.start is not None}, kind)
+    label = f"{file}#{name}" if len(names) > 1 else file
+    return DelimitedTable(label, _text(_rows(sheets[name])), kind)
+
+
+def _check_size(file: str) -> None:
+    """A sheet is held as a full rectangle, out to any stray cell in a far corner."""
+    with (
+        Path(file).open("rb") as stream,
+        suppress(zipfile.BadZipFile),
+        zipfile.ZipFile(stream) as z,
+    ):
+        if sum(member.file_size for member in z.infolist()) > _MOST_BYTES:
+            raise InputError(f"{file}: it unpacks to more than the limit of 4 GiB; save it as CSV")
+        for member in (name for name in z.namelist() if name.startswith("xl/worksheets/")):
+            if extent := _EXTENT.search(z.open(member).read(4096)):
+                width = sum((c - ord("@")) * 26**n for n, c in enumerate(reversed(extent[1])))
+                if width * int(extent[2]) > _MOST_CELLS:
+                    raise InputError(
+                        f"{file}: a sheet reaches to cell {b''.join(extent.groups()).decode()}, "
+                        f"past the limit of {_MOST_CELLS:,} cells; delete its empty part"
+                    )
+
+
+def _chosen(file: str, sheets: dict[str, Any], kind: Kind) -> str:
+    if not sheets:
+        raise EmptyError(f"{file}: the file is empty")
+    found = {
+        name: max(map(kind.found, islice(_rows(sheet), HEADER_WITHIN)), default=0)
+        for name, sheet in sheets.items()
+    }
+    fitting = [name for name in sheets if found[name] == len(kind.required)]
+    if len(fitting) > 1 and len(own := [n for n in fitting if folded(n) == kind.role]) == 1:
+        return own[0]
+    if len(fitting) > 1:
+        raise InputError(
+            f"{file}: the sheets {listing(fitting)} could each be the {kind.role}; name one, as in "
+            f"{file}#{fitting[0]}"
+        )
+    return max(found, key=found.__getitem__)
+
+
+def _rows(sheet: Any) -> Iterator[list[str]]:
+    """From the sheet's first row, so that errors give its own row numbers."""
+    return ([_cell(value) for value in row] for row in sheet.iter_rows())
+
+
+def _cell(value: Any) -> str:
+    whole = isinstance(value, float) and value.is_integer() and abs(value) < 1e15
+    if isinstance(value, float) and abs(value) >= 1e15:  # as an id, it has lost digits
+        return f"{value:.16e}"
+    return str(int(value) if whole else value)
+
+
+def _text(rows: Iterator[list[str]]) -> Iterator[str]:
+    while some := list(islice(rows, _ROWS_AT_ONCE)):
+        block = io.StringIO()
+        csv.writer(block, delimiter="\t", lineterminator="\n").writerows(some)
+        yield block.getvalue()
