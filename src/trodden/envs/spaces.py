@@ -34,6 +34,16 @@ class Field:
                 raise InputError(f"the {role} has no key {key!r}") from None
         return value
 
+    def build(self, rows: Any) -> Any:
+        """From its own part of a flat row, or of some."""
+        part = rows.reshape(rows.shape[:-1] + self.shape)
+        part = part if self.dtype.startswith("float") else part.round()
+        if not isinstance(part, np.ndarray | np.generic):  # JAX has only 32 bits
+            return part.astype(self.dtype.replace("64", "32"))
+        if self.dtype == "int64" and not part.ndim:
+            return int(part)
+        return np.asarray(part, dtype=self.dtype)
+
 
 @dataclass(frozen=True, eq=False)
 class Space(ReadOnlyArrays):
@@ -78,6 +88,15 @@ class Space(ReadOnlyArrays):
         """Whether a value is one label or integer."""
         return bool(self.discrete[0]) and self.fields == (Field((), (), self.fields[0].dtype),)
 
+    @property
+    def is_loose(self) -> bool:
+        """Whether it says no more than a file does, so that an environment's form may differ."""
+        return all(f.dtype == "float64" for f in self.fields) and bool(np.isinf(self.low).all())
+
+    @cached_property
+    def _has_choices(self) -> bool:
+        return bool(self.discrete.any())
+
     def __str__(self) -> str:
         return f"{counted(self.size, 'number')} per {self.role}"
 
@@ -86,15 +105,13 @@ class Space(ReadOnlyArrays):
         if self.labels is not None:
             return self._codes(np.ravel(value).tolist()).reshape(count, 1)
         path = self.fields[0].path
-        if path and not isinstance(value, tuple if isinstance(path[0], int) else Mapping):
+        if not path or not isinstance(value, tuple if isinstance(path[0], int) else Mapping):
             return self._numbers(value, count, self.size, "")  # already in the order of the fields
         parts = [
-            self._numbers(
-                f.pick(value, self.role), count, f.size, f" at {f.path[-1]!r}" if f.path else ""
-            )
+            self._numbers(f.pick(value, self.role), count, f.size, f" at {f.path[-1]!r}")
             for f in self.fields
         ]
-        return parts[0] if len(parts) == 1 else np.hstack(parts)
+        return np.concatenate(parts, axis=1)
 
     def checked(self, value: Any, count: int = 1) -> Floats:
         """The same, if a policy can take it."""
@@ -109,7 +126,11 @@ class Space(ReadOnlyArrays):
         if field.path and isinstance(value, np.ndarray):  # flat rows
             return len(value) if value.ndim > 1 else None
         part = field.pick(value, self.role)
-        return len(part) if np.ndim(part) > len(field.shape) else None
+        shape = np.shape(part)
+        # A file may have given the numbers another shape than the environment does.
+        if shape and shape[0] > 1 and prod(shape) in (field.size, shape[0] * field.size):
+            return None if prod(shape) == field.size else shape[0]
+        return shape[0] if len(shape) > len(field.shape) else None
 
     @property
     def middle(self) -> Floats:
@@ -155,23 +176,22 @@ class Space(ReadOnlyArrays):
                 if rows.ndim == 1
                 else self.labels.values[rows[:, 0].astype(int)]
             )
+        if not self.fields[0].path:
+            return self.fields[0].build(rows)
         parts, start = {}, 0
         for field in self.fields:
-            part = rows[..., start : start + field.size].reshape(rows.shape[:-1] + field.shape)
-            part = part if field.dtype.startswith("float") else part.round()
-            parts[field.path] = _cast(part, field.dtype)
+            parts[field.path] = field.build(rows[..., start : start + field.size])
             start += field.size
         return _nested(parts)
 
     def fault(self, rows: Floats) -> tuple[int, str] | None:
         """The first row that no policy could take, and why."""
-        wrong = ~np.isfinite(rows)
-        if self.discrete.any():
-            wrong |= self.discrete & (
-                (rows < self.low) | (rows > self.high) | (rows != rows.round())
-            )
-        if (place := first(wrong.ravel())) is None:
+        valid = np.isfinite(rows)
+        if self._has_choices:
+            valid &= ~self.discrete | (rows == rows.round().clip(self.low, self.high))
+        if np.count_nonzero(valid) == valid.size:  # quicker than `all` on one row
             return None
+        place = int(valid.argmin())
         row, entry = divmod(place, self.size)
         name = self.role if self.size == 1 else f"{self.role} {self.names[entry]}"
         wanted = "a finite number"
@@ -222,12 +242,6 @@ def _parts(role: str, space: Any, path: Path) -> Iterator[tuple[Field, Any, Any,
         )
     field = Field(path, tuple(map(int, space.shape or ())), np.dtype(space.dtype).name)
     yield field, bounds[0], bounds[1], not isinstance(space, spaces.Box)
-
-
-def _cast(part: Any, dtype: str) -> Any:
-    if not isinstance(part, np.ndarray | np.generic):  # JAX has only 32 bits
-        return part.astype(dtype.replace("64", "32"))
-    return int(part) if dtype == "int64" and not part.ndim else np.asarray(part, dtype=dtype)
 
 
 def _nested(parts: dict[Path, Any]) -> Any:

@@ -3,13 +3,14 @@
 A model that was cloned from a file knows no shapes, types or bounds but the file's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from trodden._core.errors import InputError
 from trodden.data.making import env_name
+from trodden.data.vectors import Path, entry_names
 from trodden.envs.columns import places_among
 from trodden.envs.rollouts import spaces_of
 from trodden.envs.spaces import Space
@@ -48,6 +49,29 @@ def translator_from(env: Any, space: Space) -> Callable[[Any], Any]:
     if space.discrete.any():
         check_same(space, source, env_name(env))
     return lambda value: space.build(source.flatten(value)[0, places])
+
+
+def in_form_of(space: Space, value: Any) -> Any:
+    """A Dict's or Tuple's value, or batch, as flat rows if a table has lost its nesting."""
+    if not (space.is_loose and isinstance(value, tuple | Mapping)):
+        return value
+    parts = dict(_arrays(value, ()))
+    if all(field.path in parts for field in space.fields):
+        return value
+    count = sum(part.size for part in parts.values()) // space.size
+    is_batch = all(part.shape[:1] == (count,) for part in parts.values())
+    names = [n for path, part in parts.items() for n in entry_names(path, part.shape[is_batch:])]
+    rows = np.hstack([part.reshape(count if is_batch else 1, -1) for part in parts.values()])
+    rows = rows[:, places_among(space, tuple(names), f"the {space.role}", "the model")]
+    return rows if is_batch else rows[0]
+
+
+def _arrays(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    if isinstance(value, tuple | Mapping):
+        for key, part in enumerate(value) if isinstance(value, tuple) else value.items():
+            yield from _arrays(part, (*path, key))
+    else:
+        yield path, np.asarray(value)
 
 
 def _translator(

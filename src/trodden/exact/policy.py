@@ -1,13 +1,15 @@
 """A policy with one probability per state, action and perhaps step, in the user's own labels."""
 
+from bisect import bisect
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden._core.arrays import Floats
+from trodden._core.arrays import Floats, Ints
 from trodden._core.errors import InputError, check_whole
 from trodden._core.seeds import generator
 from trodden.data.labels import MISSING, Column, Label
@@ -62,6 +64,26 @@ class TabularPolicy:
         """A function from a state to a drawn action, or to the likeliest one."""
         return TabularActor(self.probabilities, generator(seed), deterministic)
 
+    def predict(
+        self,
+        observation: Any,
+        state: Any = None,
+        episode_start: Any = None,
+        deterministic: bool = False,
+    ) -> tuple[Any, Ints]:
+        """Stable-Baselines3's way to act, on one state or a batch: the action, and a memory.
+
+        With a horizon, pass that back as `state`: it is each episode's step. Draws are unseeded.
+        """
+        states, random = np.ravel(observation).tolist(), np.random.default_rng()
+        steps = np.zeros(len(states), dtype=int) if state is None else np.asarray(state)
+        if episode_start is not None:
+            steps = np.where(np.ravel(episode_start), 0, steps)
+        actor = TabularActor(self.probabilities, random, deterministic)
+        chosen = [actor.at(*each) for each in zip(states, steps.tolist(), strict=True)]
+        actions = np.array(chosen, dtype=self.mdp.dynamics.actions.values.dtype)
+        return actions if np.ndim(observation) else chosen[0], steps + 1
+
     def columns(self) -> Columns:
         dynamics, steps = self.mdp.dynamics, self.mdp.horizon or 1
         rows = np.flatnonzero(dynamics.row_actions != MISSING)
@@ -102,11 +124,15 @@ class TabularActor:
         self._step = 0
 
     def __call__(self, state: Label, /) -> Label:
-        chances = self._choices(state, self._step)
+        action = self.at(state, self._step)
+        self._step += 1
+        return action
+
+    def at(self, state: Label, step: int) -> Label:
+        chances = self._choices(state, step)
         if not chances:
             raise InputError(f"state {state!r} is terminal, so it has no actions")
-        self._step += 1
         if self._deterministic:
             return max(chances, key=chances.__getitem__)
-        totals = np.cumsum(list(chances.values()))
-        return list(chances)[totals.searchsorted(self._random.random() * totals[-1], side="right")]
+        totals = list(accumulate(chances.values()))
+        return list(chances)[bisect(totals, self._random.random() * totals[-1])]

@@ -1,15 +1,13 @@
 """AIRL's reward (Fu, Luo and Levine, 2018), which parts what is wanted from how to get there."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from trodden._core.errors import check_number, check_whole
 from trodden.model.registry import register
+from trodden.neural.compiling import jax, jnp
 from trodden.neural.descent import Trained, blended, rows_of, shuffles
 from trodden.neural.discriminator import confusion, places_between, steepness
 from trodden.neural.experience import ACTIONS, STATES, Experience, Lens
@@ -49,10 +47,10 @@ def against_entropy(rewards: Array, player: Player, batch: Experience) -> Paymen
     return Payment(rewards / policy.entries, player.alpha * logs.mean())
 
 
-class Parts(eqx.Module):
+class Parts(NamedTuple):
     networks: Trained  # the reward g, and the potential h
     average: Weights  # of g
-    count: Array  # of updates
+    updates: Array
     # Where the demonstrations have no actions: a guess at them, from the learner's own moves.
     guesser: Trained | None
     moves: Lens
@@ -107,9 +105,8 @@ class ShapedDiscriminator(RewardTerm):
     def draw(self, shown: Shown, rows: int, progress: float, random: np.random.Generator) -> Any:
         own = shuffles(random, rows, self.epochs, MINIBATCH)
         steps = shown.steps(shown.draw(random, *own.shape, moving=True))
-        wide = _WIDE * random.standard_normal(
-            (len(own), MINIBATCH // 4, self._lens.width(shown.policy.head)), dtype=np.float32
-        )
+        shape = len(own), MINIBATCH // 4, self._lens.width(shown.policy.head)
+        wide = _WIDE * random.standard_normal(shape, dtype=np.float32)
         return own, steps, (places_between(own, random), wide), np.float32(max(1, shown.spacing))
 
     def _scores(self, networks: list[Weights], player: Player, steps: Experience) -> Array:
@@ -146,8 +143,8 @@ class ShapedDiscriminator(RewardTerm):
 
         minibatches = rows_of((batch, logs(batch)), own), (shown, logs(shown)), between
         networks, mean_loss = state.networks.descend(loss, minibatches, self.rate)
-        average = blended(state.average, networks.weights[0], 1 / (1 + _AVERAGED * state.count))
-        state = Parts(networks, average, state.count + 1, guesser, state.moves)
+        average = blended(state.average, networks.weights[0], 1 / (1 + _AVERAGED * state.updates))
+        state = Parts(networks, average, state.updates + 1, guesser, state.moves)
         return state, {"discriminator_loss": mean_loss}
 
     def pay(self, state: Parts, player: Player, batch: Experience) -> Payment:

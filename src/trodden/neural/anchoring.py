@@ -2,10 +2,8 @@
 
 from typing import NamedTuple
 
-import jax
-import jax.numpy as jnp
-
 from trodden.neural.attribution import Steps
+from trodden.neural.compiling import jax, jnp
 from trodden.neural.heads import Head, Mixture
 from trodden.neural.networks import Array, Weights
 from trodden.neural.policy import tilts

@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-import jax
 import numpy as np
 
 from trodden._core.errors import InputError, listing
@@ -16,6 +15,7 @@ from trodden._core.files import PathLike
 from trodden.data.archive import damaged, read_archive, write_archive
 from trodden.data.making import time_limit
 from trodden.model import registry
+from trodden.neural.compiling import jax
 from trodden.neural.experience import Experience
 from trodden.neural.fit import NeuralFit
 from trodden.neural.loop import Loop, Progress
@@ -28,24 +28,17 @@ _LITTLE_WORK = 60.0  # seconds, which a fresh start may write over
 
 def fingerprint(method: Any, seed: int, shown: Shown, env: Any) -> dict[str, str]:
     """All that a resumed fit must share with the interrupted one, by what users call it."""
-    data = [
-        array
-        for pairs in filter(None, (shown.pairs, shown.unlabeled))
-        for array in (
+    data: list[Any] = []
+    for pairs in filter(None, (shown.pairs, shown.unlabeled)):
+        data += (
             pairs.observations,
             pairs.actions,
             pairs.weights,
             pairs.episodes,
             pairs.demos.endings,
         )
-    ]
-    world = (
-        str(env),
-        env.spec and env.spec.kwargs,
-        env.observation_space,
-        env.action_space,
-        time_limit(env),
-    )
+    spaces = env.observation_space, env.action_space
+    world = str(env), env.spec and env.spec.kwargs, *spaces, time_limit(env)
     settings = registry.describe(method)["settings"]
     return {
         "the method": registry.name_of(method),
@@ -77,19 +70,16 @@ class Checkpoint:
     def check(self, expected: Mapping[str, str]) -> None:
         found = self.fit.fingerprint
         if changed := [name for name, value in expected.items() if found.get(name) != value]:
-            if (
-                found
-                and found.keys() != expected.keys()
-                and found["the method"] == expected["the method"]
-            ):
-                raise InputError(
-                    f"{self.path}: another release of trodden wrote this; start afresh"
-                )
+            if found.keys() != expected.keys() and "the method" not in changed:
+                raise self._from_another_release()
             shown = ["the method"] if "the method" in changed else changed
             raise InputError(
                 f"{self.path}: cannot resume, because of a change in {listing(shown)}; go back to "
                 "what it was, or start afresh"
             )
+
+    def _from_another_release(self) -> InputError:
+        return InputError(f"{self.path}: another release of trodden wrote this; start afresh")
 
     @property
     def start(self) -> NeuralPolicy:
@@ -103,7 +93,7 @@ class Checkpoint:
         templates, structure = jax.tree.flatten(fresh.state)
         saved = self.training["state"]
         if [np.shape(leaf) for leaf in saved] != [np.shape(leaf) for leaf in templates]:
-            raise InputError(f"{self.path}: another release of trodden wrote this; start afresh")
+            raise self._from_another_release()
         leaves = [
             np.asarray(leaf, np.result_type(like))
             for leaf, like in zip(saved, templates, strict=True)
@@ -139,12 +129,7 @@ def earlier_work(
     return None
 
 
-def write_checkpoint(
-    path: PathLike,
-    fit: NeuralFit,
-    progress: Progress,
-    loop: Loop,
-) -> None:
+def write_checkpoint(path: PathLike, fit: NeuralFit, progress: Progress, loop: Loop) -> None:
     training = {
         "state": jax.tree.leaves(progress.state),
         "earlier": progress.earlier,

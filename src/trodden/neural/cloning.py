@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from trodden._core.progress import task
 from trodden.envs.pairs import Pairs
 from trodden.neural.anchoring import WORST_LOG
 from trodden.neural.attribution import Steps, persistence, some
+from trodden.neural.callbacks import Callback, Update
 from trodden.neural.clustering import first_codes, first_members
 from trodden.neural.heads import Noise
 from trodden.neural.policy import NeuralPolicy, next_action
@@ -38,24 +40,26 @@ class Cloned:
     history: dict[str, Floats]
 
 
+class _Rehearsal(NamedTuple):
+    start: NeuralPolicy
+    policy: NeuralPolicy  # where training should stop
+    checks: list[float]  # the held-out losses up to there
+
+
 def clone(
     shown: Shown,
-    start: NeuralPolicy,
     held: Bools,
     most_updates: int,
     random: np.random.Generator,
     members: int = 1,
+    callback: Callback | None = None,
 ) -> Cloned:
     """Finds on held-out episodes how long to train, and then trains that long on all of them."""
-    starts, codes = first_members(start, members, shown, random), first_codes(shown, random)
+    starts, codes = first_members(shown, members, random), first_codes(shown, random)
     start, most = starts[0], max(most_updates // ROUND, 1)
     if held.any():
-        tries = [(each, *_rehearse(shown, held, codes, each, most, random)) for each in starts]
-        apart, together = (_likelihood(tries[n][1], shown, held, codes) for n in (0, -1))
-        needs_modes = apart > together + _MODES_GAIN or min(tries[-1][2]) > _AS_GOOD * min(
-            tries[0][2]
-        )
-        start, trial, checks = tries[0 if needs_modes else -1]
+        tries = [_rehearse(shown, held, codes, each, most, random) for each in starts]
+        start, trial, checks = _better(tries, shown, held, codes)
         unseen, rounds = shown.pairs.take(held), len(checks)
         errors = action_errors(trial, unseen, episode_codes(trial, unseen))
         history = {"held_out_loss": np.array(checks)}
@@ -65,9 +69,12 @@ def clone(
         reason = "with too few decisions to hold any out"
     losses = []
     with task("Cloning", rounds) as advance:
-        for policy, loss in islice(train(shown, codes, start, random), rounds):  # noqa: B007
+        for policy, loss in islice(train(shown, codes, start, random), rounds):
             losses.append(loss)
             advance(f"loss {loss:.3f}")
+            if callback:
+                latest = {name: float(values[len(losses) - 1]) for name, values in history.items()}
+                callback(Update(len(losses) * ROUND, {"loss": loss, **latest}, policy))
     return Cloned(
         replace(policy, persistence=persistence(policy, shown)),
         rounds * ROUND,
@@ -110,8 +117,8 @@ def _rehearse(
     start: NeuralPolicy,
     most: int,
     random: np.random.Generator,
-) -> tuple[NeuralPolicy, list[float]]:
-    """Trains on the rest. The policy where it should stop, and the held-out losses up to there."""
+) -> _Rehearsal:
+    """Trains on the pairs that are not held out."""
     rows = some(np.flatnonzero(held))
     steps, noise = Steps.of(shown, codes, rows), start.head.noise(random, _DRAWS, len(rows))
     kept = replace(shown, pairs=shown.pairs.reweighted(~held))
@@ -126,7 +133,18 @@ def _rehearse(
             best = int(np.argmin(checks)) + 1
             if len(checks) > min(rounds + max(10, rounds // 2), best + max(_PATIENCE, best)):
                 break
-    return chosen, checks[:rounds]
+    return _Rehearsal(start, chosen, checks[:rounds])
+
+
+def _better(tries: list[_Rehearsal], shown: Shown, held: Bools, codes: Ints) -> _Rehearsal:
+    """The one whose components are alike, if there is one, unless separate ones clearly gain."""
+    if len(tries) == 1:
+        return tries[0]
+    apart, together = tries
+    if min(together.checks) > _AS_GOOD * min(apart.checks):
+        return apart
+    separate, alike = (_likelihood(each.policy, shown, held, codes) for each in tries)
+    return apart if separate > alike + _MODES_GAIN else together
 
 
 def _likelihood(policy: NeuralPolicy, shown: Shown, held: Bools, codes: Ints) -> float:

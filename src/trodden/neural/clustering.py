@@ -25,14 +25,13 @@ def _clusters(points: Floats, most: int) -> tuple[Floats, Ints]:
     return centres, vq(points, centres)[0]
 
 
-def first_members(
-    policy: NeuralPolicy, members: int, shown: Shown, random: np.random.Generator
-) -> list[NeuralPolicy]:
+def first_members(shown: Shown, members: int, random: np.random.Generator) -> list[NeuralPolicy]:
     """Starts for the members, which are nearly linear, since that generalises best.
 
     In the first, the components lie on the actions' clusters. In any second they coincide, and so
     learn as one Gaussian does. With few decisions, that beats a share of them for each.
     """
+    policy = shown.policy
     head, widths = policy.head, tuple(len(bias) for _, bias in policy.weights[:-1])
     news = [head.new_weights(widths, random) for _ in range(members)]
     starts = [news]

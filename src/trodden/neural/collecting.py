@@ -102,12 +102,8 @@ class Collector:
         noise = self._head.noise(random, steps, self._copies)
 
         def arguments(own: slice) -> list[Any]:
-            return [
-                policy.head,
-                policy.weights,
-                policy.persistence,
-                Draws(Noise(*(n[:, own] for n in noise)), codes[:, own]),
-            ]
+            draws = Draws(Noise(*(part[:, own] for part in noise)), codes[:, own])
+            return [policy.head, policy.weights, policy.persistence, draws]
 
         parts = self._everywhere("run", arguments)
         return Experience(*(np.concatenate(arrays, axis=1) for arrays in zip(*parts, strict=True)))

@@ -2,12 +2,11 @@
 
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 from gymnasium import wrappers
 
 from trodden.neural.collecting import Draws, Episodes, Stepper
+from trodden.neural.compiling import jax, jnp
 from trodden.neural.experience import Experience
 from trodden.neural.heads import Head
 from trodden.neural.networks import Array, Weights
@@ -42,10 +41,8 @@ class CompiledStepper(Stepper):
         return self._random.integers(2**32, size=(*shape, self._copies, 2), dtype=np.uint32)
 
     def _observe(self, states: Any, keys: Array) -> Array:
-        seen, space = (
-            jax.vmap(self._functions.observation)(states, keys),
-            self._policy.observation_space,
-        )
+        space = self._policy.observation_space
+        seen = jax.vmap(self._functions.observation)(states, keys)
         parts = [field.pick(seen, space.role).reshape(self._copies, -1) for field in space.fields]
         return jnp.concatenate(parts, axis=1, dtype=jnp.float32)
 
@@ -71,13 +68,11 @@ class CompiledStepper(Stepper):
 
         def step(carry: tuple[Any, Episodes], drawn: Any) -> Any:
             (states, now), (noise, codes, keys) = carry, drawn
-            actions, components = next_action(
-                head(weights, now.inputs), now.components, persistence, noise
-            )
+            mixture = head(weights, now.inputs)
+            actions, components = next_action(mixture, now.components, persistence, noise)
             taken = done.users(actions)
-            states = jax.vmap(self._functions.transition)(
-                states, policy.action_space.build(taken), keys[0]
-            )
+            moves = policy.action_space.build(taken)
+            states = jax.vmap(self._functions.transition)(states, moves, keys[0])
             reached = self._observe(states, keys[1])
             terminated = jax.vmap(self._functions.terminal)(states, keys[2]).astype(bool)
             stopped = terminated | (now.left == 1)
@@ -86,15 +81,8 @@ class CompiledStepper(Stepper):
                 lambda a, b: jax.vmap(jnp.where)(stopped, a, b), fresh, kept
             )
             successors = with_codes(seen.standard(reached), now.codes)
-            row = Experience(
-                now.inputs,
-                now.components,
-                actions,
-                done.standard(taken),
-                successors,
-                terminated,
-                stopped,
-            )
+            decision = now.inputs, now.components, actions, done.standard(taken)
+            row = Experience(*decision, successors, terminated, stopped)
             after = self._after(now, seen.standard(observations), components, stopped, codes)
             return (states, after), (row, jnp.stack([reached, observations]))
 

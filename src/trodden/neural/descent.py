@@ -1,36 +1,37 @@
 """Adam over minibatches, which every network here is trained by."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import cache
+from typing import Any, NamedTuple
 
-import equinox as eqx
-import jax
 import numpy as np
-import optax
 
 from trodden._core.arrays import Ints
+from trodden.neural.compiling import jax, optax
 from trodden.neural.networks import Array, Weights
 
-# On one flat vector, since small arrays cost more to dispatch than to add.
-_ADAM = optax.flatten(
-    optax.chain(optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99, eps=1e-6))
-)
+
+@cache
+def _adam() -> Any:
+    """On one flat vector, since small arrays cost more to dispatch than to add."""
+    steps = optax.clip_by_global_norm(1.0), optax.scale_by_adam(b2=0.99, eps=1e-6)
+    return optax.flatten(optax.chain(*steps))
 
 
-class Trained(eqx.Module):
+class Trained(NamedTuple):
     """Weights, with the optimiser's memory."""
 
     weights: Any
-    moments: optax.OptState
+    moments: Any
 
     @classmethod
     def start(cls, weights: Any) -> "Trained":
-        shapes = jax.eval_shape(_ADAM.init, weights)  # running it would compile each operation
+        shapes = jax.eval_shape(_adam().init, weights)  # running it would compile each operation
         return cls(weights, jax.tree.map(lambda s: np.zeros(s.shape, s.dtype), shapes))
 
     def step(self, loss: Callable[[Any], Array], rate: Array) -> tuple["Trained", Array]:
         value, gradient = jax.value_and_grad(loss)(self.weights)
-        direction, moments = _ADAM.update(gradient, self.moments)
+        direction, moments = _adam().update(gradient, self.moments)
         return Trained(moved(self.weights, direction, -rate), moments), value
 
     def descend(

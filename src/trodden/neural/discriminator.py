@@ -1,15 +1,13 @@
 """GAIL's reward: how well a step passes for the demonstrator's."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from trodden._core.errors import check_number, check_whole
 from trodden.model.registry import register
+from trodden.neural.compiling import jax, jnp
 from trodden.neural.descent import Trained, shuffles
 from trodden.neural.experience import Experience, Lens
 from trodden.neural.networks import Array, Weights, forward, new_weights
@@ -39,7 +37,7 @@ def places_between(minibatches: Array, random: np.random.Generator) -> Array:
     return random.random((count, -(-size // 4), 1), dtype=np.float32)
 
 
-class Judge(eqx.Module):
+class Judge(NamedTuple):
     classifier: Trained
     lens: Lens
     offset: Array

@@ -43,7 +43,7 @@ class Picture:
         images = images.reshape(count, height, width, -1)
         images = images[:, : height - height % down, : width - width % across]
         blocks = [images[:, i::down, j::across] for i, j in product(range(down), range(across))]
-        return np.mean(blocks, axis=0)
+        return sum(blocks[1:], blocks[0]) / len(blocks)
 
 
 def pictures_in(space: Space) -> list[Picture]:
@@ -124,14 +124,9 @@ class Encoder:
     def space(self) -> Space:
         """Of its results."""
         added, source = FEATURES * len(self.pictures), self.source
-        low, high, discrete = (
-            np.append(np.full(added, first), rest[self.others])
-            for first, rest in (
-                (-np.inf, source.low),
-                (np.inf, source.high),
-                (False, source.discrete),
-            )
-        )
+        low = np.append(np.full(added, -np.inf), source.low[self.others])
+        high = np.append(np.full(added, np.inf), source.high[self.others])
+        discrete = np.append(np.full(added, False), source.discrete[self.others])
         return Space(source.role, (Field((), low.shape, "float64"),), low, high, discrete)
 
     def images(self, rows: Floats) -> list[Floats]:

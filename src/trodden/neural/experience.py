@@ -1,9 +1,9 @@
 """What the learner did, in standard units, and the part of it that a reward may depend on."""
 
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-import equinox as eqx
-
+from trodden.neural.compiling import tree
 from trodden.neural.heads import Head
 from trodden.neural.networks import Array, library
 
@@ -23,10 +23,12 @@ class Experience(NamedTuple):
         return Experience(*(array.reshape(-1, *array.shape[2:]) for array in self))
 
 
-class Lens(eqx.Module):
+@tree
+@dataclass(frozen=True, eq=False)
+class Lens:
     """A step as features: the observation, alone or with the action or with its own change."""
 
-    sees: str = eqx.field(static=True)  # "states", "actions" or "moves"
+    sees: str = field(metadata={"static": True})  # "states", "actions" or "moves"
     strides: Array = None  # for moves, the usual size of each feature's change
 
     def width(self, head: Head) -> int:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import jax
 import numpy as np
 
 from trodden._core.errors import InputError, counted
@@ -16,6 +15,7 @@ from trodden.envs.rollouts import STEP_LIMIT, record
 from trodden.envs.translation import Translated
 from trodden.model.borrowing import Borrowing
 from trodden.model.fit import Actor, Fit, common_fields, current_versions
+from trodden.neural.compiling import jax
 from trodden.neural.learned_reward import LearnedReward
 from trodden.neural.policy import NeuralPolicy
 from trodden.neural.scoring import score
@@ -170,5 +170,5 @@ class NeuralFit(Fit):
 def usage(policy: NeuralPolicy, shown: Shown) -> dict[str, float]:
     """How many components have any weight, on average over some demonstrated states."""
     observations = shown.pairs.observations[:: -(-len(shown.pairs) // 1024)]
-    weights = policy.mixture(observations, np.arange(len(observations)) % policy.head.codes).weights
-    return {"components": float(np.count_nonzero(weights, axis=-1).mean())}
+    mixture = policy.mixture(observations, np.arange(len(observations)) % policy.head.codes)
+    return {"components": float(mixture.in_use)}

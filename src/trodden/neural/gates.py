@@ -46,10 +46,8 @@ class Sparsemax(Softmax):
             better = (scores[..., None, :] >= scores[..., None]).astype(scores.dtype)
             sums, sizes = (better * scores[..., None, :]).sum(axis=-1), better.sum(axis=-1)
         else:
-            sums, sizes = (
-                xp.cumsum(-xp.sort(-scores), axis=-1),
-                xp.arange(1, count + 1, dtype=scores.dtype),
-            )
+            sums = xp.cumsum(-xp.sort(-scores), axis=-1)
+            sizes = xp.arange(1, count + 1, dtype=scores.dtype)
         excess = scores - ((sums - 1) / sizes).max(axis=-1, keepdims=True)
         return xp.where(excess > 0, excess, 0)
 

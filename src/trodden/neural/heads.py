@@ -54,6 +54,11 @@ class Mixture(NamedTuple):
     def entries(self) -> int:
         return self.means.shape[-1] + self.chances.shape[-2]
 
+    @property
+    def in_use(self) -> Array:
+        """The mean number of components that have any weight."""
+        return (self.weights > 0).sum(axis=-1).mean()
+
     def tilted(self, factors: Array) -> "Mixture":
         """With the odds of each component multiplied by its factor."""
         odds = self.weights * factors
@@ -106,6 +111,9 @@ class Mixture(NamedTuple):
             )
             parts.append(options.astype(np.float32))
         return parts[0] if len(parts) == 1 else xp.concatenate(parts, axis=-1)
+
+    def likeliest(self) -> Array:
+        return self.action(self.weights.argmax(axis=-1), None)
 
 
 @dataclass(frozen=True)

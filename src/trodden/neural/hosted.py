@@ -66,20 +66,10 @@ class HostStepper(Stepper):
             observations = reached = self._standard(self._flat(seen))
             stopped = terminated | truncated | (now.left == 1)
             if stopped.any():
-                observations = self._standard(
-                    self._flat(self._envs.reset(options={"reset_mask": stopped})[0])
-                )
-            rows.append(
-                (
-                    inputs,
-                    now.components,
-                    actions,
-                    taken,
-                    with_codes(reached, now.codes),
-                    terminated,
-                    stopped,
-                )
-            )
+                fresh, _ = self._envs.reset(options={"reset_mask": stopped})
+                observations = self._standard(self._flat(fresh))
+            decision = inputs, now.components, actions, taken
+            rows.append((*decision, with_codes(reached, now.codes), terminated, stopped))
             self._episodes = self._after(now, observations, components, stopped, new_codes)
         experience = Experience(*map(np.stack, zip(*rows, strict=True)))
         return experience._replace(clipped=units.standard(experience.clipped))

@@ -22,18 +22,16 @@ _WARM_START_UPDATES = 10_000
 
 def imitate(material: Material, run: Run, resume: bool | PathLike) -> NeuralFit:
     method, pairs, start, random = material.method, material.shown.pairs, material.start, run.random
-    prints = (
-        fingerprint(method, run.seed, material.shown, run.env) if run.checkpoint or resume else {}
-    )
+    is_kept = run.checkpoint or resume
+    prints = fingerprint(method, run.seed, material.shown, run.env) if is_kept else {}
     earlier = earlier_work(run.checkpoint, resume, prints)
     if earlier and earlier.training is None:
         return earlier.fit
     # Each file has its own way with flags.
     by_source = [terminations(source, run.env, method.ends, random) for source in material.sources]
     ended = np.concatenate(by_source)
-    shown = replace(
-        material.shown, endings=Endings(ended, ending_rates(pairs, ended, run.env, random))
-    )
+    endings = Endings(ended, ending_rates(pairs, ended, run.env, random))
+    shown = replace(material.shown, endings=endings)
     lookahead = float(np.clip(pairs.demos.true_lengths.mean() / 5, 10, 100))
     discount = 1 - 1 / lookahead if method.discount is None else method.discount
     recipe, schedule = method.recipe(start.head), method.schedule(pairs.acted, discount)
@@ -45,7 +43,7 @@ def imitate(material: Material, run: Run, resume: bool | PathLike) -> NeuralFit:
         if earlier:
             start = earlier.start
         elif schedule.warm:
-            cloned = clone(shown, start, material.held, _WARM_START_UPDATES, random)
+            cloned = clone(shown, material.held, _WARM_START_UPDATES, random)
             start, errors = cloned.policy, cloned.errors
         loop = Loop(recipe, schedule, start, shown, copies, random)
         terms = tuple(term.start(shown, method.widths, random) for term in recipe.terms)

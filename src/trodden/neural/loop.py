@@ -1,17 +1,15 @@
 """The one loop of the adversarial methods: act, update each reward term, improve the policy."""
 
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import Any, NamedTuple
 
-import equinox as eqx
-import jax
 import numpy as np
 
 from trodden._core.arrays import Floats
 from trodden.neural.anchoring import Demonstrated
 from trodden.neural.attribution import Steps, persistence
 from trodden.neural.collecting import Collector, NotFinite
+from trodden.neural.compiling import compiled, jax
 from trodden.neural.descent import blended
 from trodden.neural.distance import Distance
 from trodden.neural.entropies import EntropyEstimate
@@ -55,20 +53,11 @@ class Schedule:
         pace = learner.pace(number / self.updates)
         if self.warm:
             pace *= min(number / _WARM_UP, 1) ** 2
-        return np.array(
-            [
-                self.alpha,
-                self.discount,
-                self.anchor,
-                pace,
-                1 / (1 + _AVERAGED * number),
-                number / self.updates,
-            ],
-            dtype=np.float32,
-        )
+        share, done = 1 / (1 + _AVERAGED * number), number / self.updates
+        return np.array([self.alpha, self.discount, self.anchor, pace, share, done], np.float32)
 
 
-class State(eqx.Module):
+class State(NamedTuple):
     learner: Any
     terms: tuple[Any, ...]
     average: Weights  # of the policy over recent updates, which evens out the game's swings
@@ -86,7 +75,7 @@ class Batches(NamedTuple):
     drawn: list[Any]  # the learner's random numbers, and then each term's
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static_argnums=0)
 def improve(
     recipe: Recipe, state: State, batches: Batches, settings: Array
 ) -> tuple[State, dict[str, Array]]:
@@ -149,9 +138,8 @@ class Loop:
 
     def __post_init__(self) -> None:
         units, self.replay = self.start.action_units, self.recipe.learner.replay()
-        self._bounds = units.standard(np.stack([units.low, units.high]))[
-            :, : self.start.head.action.reals
-        ]
+        bounds = units.standard(np.stack([units.low, units.high]))
+        self._bounds = bounds[:, : self.start.head.action.reals]
         self._ahead: Experience | None = None
         if self.shown is not None:
             self.distance = Distance(self.shown)
@@ -168,18 +156,12 @@ class Loop:
         state, number, shown = progress.state, progress.updates + 1, self.shown
         done = number / self.schedule.updates
         latest = self._ahead or self._collect(state)
-        result = improve(
-            self.recipe,
-            state,
-            self._batches(latest, done),
-            self.schedule.at(number, self.recipe.learner),
-        )
+        settings = self.schedule.at(number, self.recipe.learner)
+        result = improve(self.recipe, state, self._batches(latest, done), settings)
         # While that runs. A learner with a replay buffer can use the steps of a policy one behind.
         self._ahead = self._collect(state) if self.replay is not None and done < 1 else None
-        measures = {
-            "steps": number * self.recipe.learner.rows,
-            "terminations": latest.terminated.mean(),
-        }
+        steps = number * self.recipe.learner.rows
+        measures = {"steps": steps, "terminations": latest.terminated.mean()}
         if shown is not None:
             measures["distance"] = self.distance(shown.lens(self.recipe.head, latest))
         state, measured = jax.device_get(result)
@@ -191,11 +173,11 @@ class Loop:
         # In the second half it is fixed, so that the policy can settle to it.
         if shown is not None and number % self._refit_every == 1 and done < 0.5:
             fitted = persistence(replace(self.start, weights=state.average), shown)
-            state = replace(state, persistence=np.float32(fitted))
+            state = state._replace(persistence=np.float32(fitted))
         progress.log.append({name: float(value) for name, value in measures.items()})
         earlier = progress.earlier
         if number in (int(share * self.schedule.updates) for share in _KEPT_AT):
-            earlier += ((number * self.recipe.learner.rows, state.average, state.persistence),)
+            earlier += ((steps, state.average, state.persistence),)
         return Progress(state, number, progress.log, earlier)
 
     @property
@@ -208,12 +190,8 @@ class Loop:
         return self.collector.collect(policy, self.recipe.learner.length, self.random)
 
     def _batches(self, latest: Experience, done: float) -> Batches:
-        head, learner, random, shown = (
-            self.recipe.head,
-            self.recipe.learner,
-            self.random,
-            self.shown,
-        )
+        head, learner = self.recipe.head, self.recipe.learner
+        random, shown = self.random, self.shown
         judged, studied, steps = latest.flat(), latest, None
         if self.replay is not None:
             self.replay.add(latest)

@@ -1,9 +1,9 @@
 """The neural methods: each is a choice of head, entropy, reward terms and learner."""
 
 import time
-from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -17,6 +17,7 @@ from trodden.data.making import env_name, opened
 from trodden.envs.endings import ENDS
 from trodden.model.registry import as_part, register
 from trodden.neural.airl import ShapedDiscriminator
+from trodden.neural.callbacks import Callback
 from trodden.neural.cloning import MOST_UPDATES, clone, confined
 from trodden.neural.discriminator import Discriminator
 from trodden.neural.entropies import EntropyEstimate
@@ -32,7 +33,7 @@ from trodden.neural.ppo import PPO
 from trodden.neural.preparing import prepared
 from trodden.neural.rewards import CodeBonus, RewardTerm
 from trodden.neural.shown import Shown
-from trodden.neural.training import Run, Update
+from trodden.neural.training import Run
 from trodden.neural.units import Layout
 
 _LONG = 500  # steps; over such an episode, a policy gradient is mostly noise
@@ -110,15 +111,21 @@ class BC(NeuralMethod):
         check_whole("members", self.members, 1, 16)
 
     def fit(
-        self, demonstrations: Any, env: Any = None, *, unlabeled: Any = None, seed: int = 0
+        self,
+        demonstrations: Any,
+        env: Any = None,
+        *,
+        unlabeled: Any = None,
+        seed: int = 0,
+        callback: Callback | None = None,
     ) -> NeuralFit:
         """Learn a policy. An environment, if one is given, supplies only its spaces."""
         began, random = time.perf_counter(), generator(seed)
         with nullcontext() if env is None else opened(env) as made, serial_blas():
             material = prepared(self, demonstrations, unlabeled, made, random)
             start = confined(material.start, material.shown.pairs)
-            shown = Shown.of(material.shown.pairs, start)
-            cloned = clone(shown, start, material.held, self.steps, random, self.members)
+            shown = Shown.of(material.shown.pairs, start, material.shown.observations)
+            cloned = clone(shown, material.held, self.steps, random, self.members, callback)
         return NeuralFit(
             method=self,
             policy=cloned.policy,
@@ -146,6 +153,7 @@ class Adversarial(NeuralMethod):
         learner: "ppo", "trpo", "off-policy" or a `Learner`. "auto" takes whichever is sooner:
             off-policy for real-valued actions in episodes of 500 steps or more, and otherwise PPO.
         discriminator: The main term of the reward.
+        bonus: Another `RewardTerm`, which is added to it.
         discount: Of the learner's rewards. Default: from 0.9 to 0.99, by the episodes' length.
         steps: In the environment, rounded down to whole batches. Default: by the learner.
         cold: Start from an untrained policy, not from behaviour cloning.
@@ -161,6 +169,7 @@ class Adversarial(NeuralMethod):
     alpha: float = 0.1
     learner: Learner | str = "auto"
     discriminator: RewardTerm = field(default_factory=Discriminator)
+    bonus: RewardTerm | None = None
     discount: float | None = None
     steps: int | None = None
     cold: bool = False
@@ -169,15 +178,14 @@ class Adversarial(NeuralMethod):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        object.__setattr__(
-            self, "entropy", as_part("entropy estimate", self.entropy, EntropyEstimate)
-        )
+        settle = partial(object.__setattr__, self)
+        settle("entropy", as_part("entropy estimate", self.entropy, EntropyEstimate))
         if self.learner != "auto":
-            object.__setattr__(self, "learner", as_part("learner", self.learner, Learner))
-        object.__setattr__(
-            self, "discriminator", as_part("reward term", self.discriminator, RewardTerm)
-        )
-        object.__setattr__(self, "alpha", check_number("alpha", self.alpha, 0))
+            settle("learner", as_part("learner", self.learner, Learner))
+        settle("discriminator", as_part("reward term", self.discriminator, RewardTerm))
+        if self.bonus is not None:
+            settle("bonus", as_part("reward term", self.bonus, RewardTerm))
+        settle("alpha", check_number("alpha", self.alpha, 0))
         if self.discount is not None:
             check_number("discount", self.discount, 0, 0.9999)
         if self.steps is not None:
@@ -197,9 +205,6 @@ class Adversarial(NeuralMethod):
         hidden = learner.hidden if self.hidden is None else self.hidden
         return replace(self, learner=learner, hidden=hidden, steps=self.steps or learner.steps)
 
-    def reward_terms(self) -> tuple[RewardTerm, ...]:
-        return (self.discriminator,)
-
     def fit(
         self,
         demonstrations: Any,
@@ -210,7 +215,7 @@ class Adversarial(NeuralMethod):
         workers: int | None = None,
         checkpoint: PathLike | None = None,
         resume: bool | PathLike = False,
-        callback: Callable[[Update], object] | None = None,
+        callback: Callback | None = None,
     ) -> NeuralFit:
         """Learn a policy by acting in an environment, whose rewards are never read.
 
@@ -236,14 +241,13 @@ class Adversarial(NeuralMethod):
     def recipe(self, head: Head) -> Recipe:
         assert isinstance(self.entropy, EntropyEstimate)
         assert isinstance(self.learner, Learner)
-        return Recipe(head, self.entropy, self.reward_terms(), self.learner)
+        terms = (self.discriminator,) if self.bonus is None else (self.discriminator, self.bonus)
+        return Recipe(head, self.entropy, terms, self.learner)
 
     def schedule(self, has_actions: bool, discount: float) -> Schedule:
         assert isinstance(self.learner, Learner)
-        updates, warm = (
-            max((self.steps or 0) // self.learner.rows, 1),
-            has_actions and not self.cold,
-        )
+        updates = max((self.steps or 0) // self.learner.rows, 1)
+        warm = has_actions and not self.cold
         return Schedule(updates, warm, self.alpha, discount, self.anchor * warm)
 
 
@@ -284,7 +288,7 @@ class InfoGAIL(GAIL):
     title = "InfoGAIL"
 
     codes: int = 4
-    bonus: RewardTerm = field(default_factory=CodeBonus)
+    bonus: RewardTerm | None = field(default_factory=CodeBonus)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -292,9 +296,6 @@ class InfoGAIL(GAIL):
 
     def head(self, observation: Layout, action: Layout) -> Head:
         return replace(super().head(observation, action), codes=self.codes)
-
-    def reward_terms(self) -> tuple[RewardTerm, ...]:
-        return self.discriminator, self.bonus
 
 
 @register("method", "mcteil")

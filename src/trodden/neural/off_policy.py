@@ -3,14 +3,12 @@
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from trodden._core.errors import check_number, check_whole
 from trodden.model.registry import register
 from trodden.neural.anchoring import Demonstrated, demonstration_cost
+from trodden.neural.compiling import jax, jnp
 from trodden.neural.descent import Trained, blended, rows_of
 from trodden.neural.experience import Experience
 from trodden.neural.gates import safe_log
@@ -28,7 +26,7 @@ _OUTSIDE = 0.05  # the cost of a mean beyond the bounds, where the critic has no
 _ANCHOR_UNIT = 0.25  # advantages are not standardised here, and are usually about this large
 
 
-class ActorCritic(eqx.Module):
+class ActorCritic(NamedTuple):
     policy: Trained
     critic: Trained
     target: Weights  # the critic's running average
@@ -137,11 +135,7 @@ class OffPolicy(Learner):
         critic = new_weights([inputs, self.width, self.width, outputs], random, 0.1)
         critic = [(matrix / 2, bias) for matrix, bias in critic]
         return ActorCritic(
-            Trained.start(policy),
-            Trained.start(critic),
-            critic,
-            policy,
-            np.bool_(warm),
+            Trained.start(policy), Trained.start(critic), critic, policy, np.bool_(warm)
         )
 
     def draw(self, head: Head, random: np.random.Generator) -> Any:
@@ -204,7 +198,7 @@ def _targets(
     bonus = goal.alpha * batch.open_steps * (entropies - entropies.mean())
     return batch.earned + batch.onward * later + bonus, {
         "entropy": entropies.mean(),
-        "components": (policy.weights > 0).sum(axis=-1).mean(),
+        "components": policy.in_use,
     }
 
 
@@ -227,9 +221,8 @@ def _worth(critic: Weights, policy: Mixture, inputs: Array, noise: Noise, goal: 
 
     worths, logs = jax.vmap(drawn)(noise)
     outside = ((policy.means - policy.means.clip(*goal.bounds)) ** 2).sum(axis=-1)
-    return (worths + fixed(worths - worths[::-1]) * (logs - fixed(logs))).mean(
-        axis=0
-    ) - _OUTSIDE * (_attention(policy) * outside).sum(axis=-1)
+    worth = (worths + fixed(worths - worths[::-1]) * (logs - fixed(logs))).mean(axis=0)
+    return worth - _OUTSIDE * (_attention(policy) * outside).sum(axis=-1)
 
 
 def _attention(policy: Mixture) -> Array:

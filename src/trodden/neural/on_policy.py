@@ -5,13 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from trodden._core.errors import check_number, check_whole
 from trodden.neural.anchoring import Demonstrated, demonstration_cost
+from trodden.neural.compiling import jax, jnp
 from trodden.neural.descent import Trained, shuffles
 from trodden.neural.experience import Experience
 from trodden.neural.heads import Head
@@ -35,7 +33,7 @@ class Samples(NamedTuple):
 Surrogate = Callable[[Weights, Samples], tuple[Array, Array]]
 
 
-class LearnerState(eqx.Module):
+class LearnerState(NamedTuple):
     policy: Trained
     critic: Trained
     rate: Array  # PPO's, which adapts
@@ -121,10 +119,8 @@ class OnPolicy(Learner):
         both = value(state.critic.weights, jnp.concatenate([batch.inputs, batch.next_inputs]))
         values, next_values = both.reshape(2, -1)
         next_values = jnp.where(batch.terminated, goal.absorbing - mean, next_values)
-        errors = ((1 - keep) * rewards + keep * next_values - values).reshape(
-            experience.stopped.shape
-        )
-        gains = advantages(errors, experience.stopped, keep * self.trace).ravel()
+        errors, stopped = (1 - keep) * rewards + keep * next_values - values, experience.stopped
+        gains = advantages(errors.reshape(stopped.shape), stopped, keep * self.trace).ravel()
         targets, spread = values + gains, gains.std() + 1e-8
 
         def critic_loss(weights: Weights, rows: Array) -> Array:
@@ -140,14 +136,9 @@ class OnPolicy(Learner):
             return (logs - old.logs).clip(-30, 5), old.advantages + bonus
 
         critic, value_loss = state.critic.descend(critic_loss, minibatches, self.critic_rate)
+        standard = (gains - gains.mean()) / spread
         samples = Samples(
-            batch.inputs,
-            factors,
-            batch.actions,
-            logs,
-            entropies,
-            (gains - gains.mean()) / spread,
-            goal.shown,
+            batch.inputs, factors, batch.actions, logs, entropies, standard, goal.shown
         )
         stepped, rate, loss, kl = self._step(
             state, surrogate, samples, self.kl * goal.pace, minibatches
@@ -157,7 +148,7 @@ class OnPolicy(Learner):
             "value_loss": value_loss,
             "kl": kl,
             "entropy": entropies.mean(),
-            "components": (policy.weights > 0).sum(axis=-1).mean(),
+            "components": policy.in_use,
         }
 
     @abstractmethod

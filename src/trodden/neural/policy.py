@@ -12,6 +12,7 @@ from trodden._core.seeds import generator
 from trodden.data.labels import Column, Label
 from trodden.data.writing import Columns
 from trodden.envs.spaces import Space
+from trodden.envs.translation import in_form_of
 from trodden.neural.encoder import Encoder
 from trodden.neural.heads import Head, Mixture, Noise, one_hot, pick
 from trodden.neural.networks import Array, Weights, library
@@ -76,7 +77,8 @@ class NeuralPolicy:
         """Flat actions in the user's units."""
         rows = self.action_units.users(standard)
         for entry, levels in self.levels.items():
-            rows[:, entry] = levels[((levels[1:] + levels[:-1]) / 2).searchsorted(rows[:, entry])]
+            nearest = np.searchsorted((levels[1:] + levels[:-1]) / 2, rows[:, entry])
+            rows[:, entry] = library(rows).take(levels, nearest)
         return rows
 
     def _at(self, observation: Any, code: int) -> Mixture:
@@ -122,14 +124,9 @@ class NeuralPolicy:
         """The weight and mean action of each component in use, the likeliest first."""
         mixture = self._at(observation, code)
         weights = mixture.weights[0]
-        return [
-            (
-                float(weights[k]),
-                self.action_space.build(self.users_actions(mixture.action(np.array([k]), None))[0]),
-            )
-            for k in np.argsort(-weights, kind="stable")
-            if weights[k] > 0
-        ]
+        order = np.argsort(-weights, kind="stable")[: np.count_nonzero(weights)]
+        means = self.users_actions(np.vstack([mixture.action(k, None) for k in order[:, None]]))
+        return list(zip(weights[order].tolist(), map(self.action_space.build, means), strict=True))
 
     def actor(
         self, seed: int = 0, *, deterministic: bool = False, code: int | None = None
@@ -156,14 +153,27 @@ class NeuralPolicy:
         Pass that state back at each step. It keeps each episode's component and code, and the
         random numbers; without it, draws are unseeded.
         """
+        observation = in_form_of(self.observation_space, observation)
         count = self.observation_space.count_in(observation)
         if state is None:
             seed = int(np.random.default_rng().integers(2**31))
             state = Actors(self, count or 1, seed, deterministic, 0 if deterministic else None)
         elif episode_start is not None:
             state.reset(np.ravel(episode_start).astype(bool))
+        state.deterministic = deterministic
         rows = state(self.observation_space.checked(observation, count or 1))
-        return self.action_space.build(rows if count else rows[0]), state
+        return self._array(rows) if count else self._array(rows)[0], state
+
+    def _array(self, rows: Floats) -> NDArray[Any]:
+        """Actions along the first axis of one array, as a vector environment hands them out."""
+        space = self.action_space
+        if space.is_loose:  # named columns make no Dict, and whole numbers may be options
+            rows = rows if space.fields[0].path else space.build(rows)
+            whole = [(values == values.round()).all() for values in self.levels.values()]
+            return rows.astype(np.int64) if sum(whole) == space.size else rows
+        if not space.fields[0].path:
+            return space.build(rows)
+        return np.fromiter(map(space.build, rows), dtype=object)
 
     def content(self) -> dict[str, Any]:
         shape = {
@@ -214,7 +224,7 @@ class Actors:
         code: int | None = None,
     ) -> None:
         self._policy, self._count, self._random = policy, count, generator(seed)
-        self._deterministic, self._code = deterministic, code
+        self.deterministic, self._code = deterministic, code
         self._components, self._codes = np.zeros((2, count), dtype=int)
         self.reset()
 
@@ -225,7 +235,7 @@ class Actors:
 
     def __call__(self, observations: Floats, /) -> Floats:
         policy = self._policy
-        noise = None if self._deterministic else policy.head.noise(self._random, self._count)
+        noise = None if self.deterministic else policy.head.noise(self._random, self._count)
         mixture = policy.mixture(observations, self._codes)
         actions, self._components = next_action(
             mixture, self._components, policy.persistence, noise

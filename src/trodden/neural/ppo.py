@@ -2,10 +2,9 @@
 
 from dataclasses import dataclass
 
-import jax.numpy as jnp
-
 from trodden._core.errors import check_number
 from trodden.model.registry import register
+from trodden.neural.compiling import jnp
 from trodden.neural.descent import Trained, rows_of
 from trodden.neural.networks import Array, Weights
 from trodden.neural.on_policy import LearnerState, OnPolicy, Samples, Surrogate, divergence

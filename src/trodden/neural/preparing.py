@@ -66,87 +66,89 @@ def prepared(
     demos = Demonstrations.read(demonstrations, cluster=method.cluster)
     others = read_unlabeled(unlabeled, method.cluster, discrete=False)
     aside = random.spawn(1)[0]  # so that unlabeled episodes that go unused change nothing
-    demos = _thinned(demos, method.thin, random)
+    demos = thinned_at_random(demos, method.thin, random)
     states_only = method.takes_states_only and not demos.actions.filled.any()
+    owner = "the model" if env is None else env_name(env)
 
-    def in_spaces(*read: Demonstrations[Any]) -> tuple[list[Pairs], Space, Space]:
-        seen, done = _spaces(read, env)
-        owner = "the model" if env is None else env_name(env)
-        sources = [Pairs.of(each, seen, done, owner, states_only) for each in read]
-        for source in sources:
-            check_plausible(source, seen, done)
-        return sources, seen, done
+    def checked(read: Demonstrations[Any], spaces: tuple[Space, Space]) -> Pairs:
+        pairs = Pairs.of(read, *spaces, owner, states_only)
+        check_plausible(pairs, *spaces)
+        return pairs
 
-    sources, seen, done = in_spaces(demos)
-    pairs, method = sources[0], method.settled(demos, layout_of(done))
-    held = held_out(pairs, random)
-    encoder = trained_encoder(pairs, ~held, seen, done, random)
+    spaces = _spaces([demos], env)
+    pairs, method = checked(demos, spaces), method.settled(demos, layout_of(spaces[1]))
+    sources, held = [pairs], held_out(pairs, random)
+    encoder = trained_encoder(pairs, ~held, *spaces, random)
     borrowing, logs = None if unlabeled is None else Borrowing.of(None, np.zeros(0)), None
     if others is not None:
-        others = _thinned(others, method.thin, aside)
-        (_, logs), all_seen, all_done = in_spaces(demos, others)
-        pooled = Pairs.join([pairs, logs], all_seen, all_done)
-        everything = Shown.of(
-            pooled, _untrained(method, pooled, all_seen, all_done, encoder, aside)
-        )
+        others = thinned_at_random(others, method.thin, aside)
+        wider = _spaces([demos, others], env)  # without an environment, there may be more labels
+        logs = checked(others, wider)
+        everything = _shown(method, Pairs.join([pairs, logs], *wider), *wider, encoder, aside)
         weights = np.zeros(len(others))
         weights[np.unique(others.episode_codes[logs.rows])] = alike_episodes(everything, len(pairs))
         borrowing = Borrowing.of(others, weights)
         if weights.any():
-            trusted = others.take(weights > 0)
-            # The two files' weights need not be in the same units.
-            factor = pairs.weights.mean() / trusted.weights[trusted.decided].mean()
-            sources, seen, done = in_spaces(
-                demos, replace(trusted, weights=factor * trusted.weights)
-            )
-            pairs = Pairs.join(sources, seen, done)
+            trusted = _weighted_like(pairs, others.take(weights > 0))
+            spaces = _spaces([demos, trusted], env)
+            sources.append(Pairs.of(trusted, *spaces, owner, states_only))
+            pairs = Pairs.join(sources, *spaces)
             unseen, held = held, held_out(pairs, aside)
             if encoder is not None:
                 held[: len(unseen)] = unseen
-    start = _untrained(method, pairs, seen, done, encoder, random)
-    shown = replace(Shown.of(pairs, start), unlabeled=logs)
+    shown = replace(_shown(method, pairs, *spaces, encoder, random), unlabeled=logs)
     return Material(method, sources, shown, held, borrowing)
 
 
-def _thinned(
+def thinned_at_random(
     demos: Demonstrations[Any], every: int, random: np.random.Generator
 ) -> Demonstrations[Any]:
+    """Every so many decisions, from an offset that is drawn for each episode."""
     if every == 1:
         return demos
     decisions = np.minimum(demos.true_lengths, demos.lengths)
     return demos.thinned(every, random.integers(decisions.clip(1, every)))
 
 
+def _weighted_like(pairs: Pairs, others: Demonstrations[Any]) -> Demonstrations[Any]:
+    """Two files' weights need not be in the same units."""
+    factor = pairs.weights.mean() / others.weights[others.decided].mean()
+    return replace(others, weights=factor * others.weights)
+
+
 def _spaces(read: Sequence[Demonstrations[Any]], env: Any) -> tuple[Space, Space]:
-    sides = {"observation": [d.states for d in read], "action": [d.actions for d in read]}
     if env is None:
-        seen, done = (
-            space_shown_by(
-                role, Column.join(parts) if all(isinstance(p, Column) for p in parts) else parts[0]
-            )
-            for role, parts in sides.items()
-        )
+        seen = space_shown_by("observation", _together([demos.states for demos in read]))
+        done = space_shown_by("action", _together([demos.actions for demos in read]))
     else:
         seen, done = spaces_of(env)
     return named_as(seen, read[0].states), named_as(done, read[0].actions)
 
 
-def _untrained(
+def _together(cells: list[Any]) -> Any:
+    """Labels are pooled. Numbers take their shapes from the first."""
+    return Column.join(cells) if all(isinstance(each, Column) for each in cells) else cells[0]
+
+
+def _shown(
     method: "NeuralMethod",
     pairs: Pairs,
     seen: Space,
     done: Space,
     encoder: Encoder | None,
     random: np.random.Generator,
-) -> NeuralPolicy:
+) -> Shown:
+    """In the units of a new, untrained policy."""
+    encoded = pairs.observations if encoder is None else encoder(pairs.observations)
     inner = seen if encoder is None else encoder.space
     head = method.head(layout_of(inner), layout_of(done))
-    return NeuralPolicy(
+    policy = NeuralPolicy(
         head,
         head.new_weights(method.widths, random),
         seen,
         done,
-        Units.of(inner, pairs.observations if encoder is None else encoder(pairs.observations)),
+        Units.of(inner, encoded),
         Units.of(done, pairs.actions.clip(done.low, done.high)),
         encoder=encoder,
     )
+    return Shown.of(pairs, policy, policy.observation_units.standard(encoded))

@@ -1,11 +1,9 @@
 """A new policy for a changed world, under the reward that a fit has learned."""
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-import jax.numpy as jnp
 import numpy as np
 
 from trodden._core.errors import InputError
@@ -16,14 +14,15 @@ from trodden.envs.rollouts import spaces_of
 from trodden.envs.translation import check_same
 from trodden.model.registry import name_of
 from trodden.neural.airl import against_entropy
-from trodden.neural.compiling import use_cache
+from trodden.neural.callbacks import Callback
+from trodden.neural.compiling import jnp, use_cache
 from trodden.neural.experience import STATES, Experience
 from trodden.neural.fit import NeuralFit
 from trodden.neural.learners import Learner
 from trodden.neural.loop import Loop
 from trodden.neural.networks import Array, squared_distances
 from trodden.neural.rewards import Payment, Player, RewardNetwork, RewardTerm
-from trodden.neural.training import Run, Training, Update
+from trodden.neural.training import Run, Training
 from trodden.neural.workers import collector
 
 _LANDMARKS, _NEAR, _CURIOSITY, _FADED_BY = 256, 0.1, 1.0, 0.5
@@ -37,18 +36,8 @@ _OF_THE_OLD_POLICY = (
 )
 
 
-class _Untaught(RewardTerm):
-    """A term that needs no demonstrations, and is handed its first state."""
-
-    def start(self, shown: Any, hidden: tuple[int, ...], random: np.random.Generator) -> None:
-        return None
-
-    def draw(self, shown: Any, rows: int, progress: float, random: np.random.Generator) -> None:
-        return None
-
-
 @dataclass(frozen=True)
-class _Given(_Untaught):
+class _Given(RewardTerm):
     """Its state is a `RewardNetwork`, which never changes."""
 
     def update(
@@ -65,7 +54,7 @@ class _Given(_Untaught):
 
 
 @dataclass(frozen=True)
-class _Novelty(_Untaught):
+class _Novelty(RewardTerm):
     """A fading bonus for rare states, without which the learner stops where the old way is shut."""
 
     def update(
@@ -78,11 +67,8 @@ class _Novelty(_Untaught):
         seen = STATES(player.head, batch)
         squares = squared_distances(seen, state)
         crowding = (1 / (1 + jnp.maximum(squares, 0) / (_NEAR * seen.shape[1])) ** 2).mean(axis=1)
-        bonus = (
-            -jnp.log(crowding + 1 / _LANDMARKS)
-            * _CURIOSITY
-            * jnp.maximum(1 - player.done / _FADED_BY, 0)
-        )
+        left = jnp.maximum(1 - player.done / _FADED_BY, 0)
+        bonus = -jnp.log(crowding + 1 / _LANDMARKS) * _CURIOSITY * left
         return Payment(bonus, bonus.mean())  # so ending is no loss
 
 
@@ -94,7 +80,7 @@ def retrain(
     learner: Learner | str | None = None,
     seed: int = 0,
     workers: int | None = None,
-    callback: Callable[[Update], object] | None = None,
+    callback: Callback | None = None,
 ) -> NeuralFit:
     """Train a policy from nothing, with no demonstrations, under a fit's reward.
 
@@ -111,39 +97,34 @@ def retrain(
         cold=True,
     )
     head = method.head(old.head.observation, old.head.action)
-    start = replace(
-        old, head=head, weights=head.new_weights(method.hidden, random), persistence=0.0
-    )
+    weights = head.new_weights(method.hidden, random)
+    start = replace(old, head=head, weights=weights, persistence=0.0)
     recipe = replace(method.recipe(head), terms=(_Given(), _Novelty()))
     schedule = method.schedule(False, reward.discount)
     use_cache()
     with opened(env) as made, serial_blas():
-        for own, other in zip(
-            (old.observation_space, old.action_space), spaces_of(made), strict=True
-        ):
-            check_same(own, other, env_name(made))
-        facts = {name: value for name, value in fit.facts.items() if name not in _OF_THE_OLD_POLICY}
-        outline = replace(
-            fit,
-            method=method,
-            converged=False,
-            seconds=0.0,
-            seed=seed,
-            env=env_name(made),
-            env_is_plain=isinstance(env, str),
-            facts=facts
-            | {"action_error": None, "repeat_error": None, "learner": name_of(recipe.learner)},
-            fingerprint={},
-        )
-        limit = fit.longest_run(time_limit(made))
-        with collector(
-            env, made, start, recipe.learner.copies, limit, method.steps, workers
-        ) as copies:
+        for space in spaces_of(made):
+            check_same(getattr(old, f"{space.role}_space"), space, env_name(made))
+        run = Run(env, made, seed, random, began, workers, None, callback)
+        limit, count = fit.longest_run(time_limit(made)), recipe.learner.copies
+        with collector(env, made, start, count, limit, method.steps, workers) as copies:
             loop = Loop(recipe, schedule, start, None, copies, random)
-            progress = loop.begin(
-                method.hidden,
-                (reward.network, np.zeros((_LANDMARKS, head.observation.width), dtype=np.float32)),
-            )
-            return Training(
-                loop, outline, Run(env, made, seed, random, began, workers, None, callback)
-            ).finish(progress)
+            landmarks = np.zeros((_LANDMARKS, head.observation.width), dtype=np.float32)
+            progress = loop.begin(method.hidden, (reward.network, landmarks))
+            return Training(loop, _outline(fit, method, run), run).finish(progress)
+
+
+def _outline(fit: NeuralFit, method: Any, run: Run) -> NeuralFit:
+    facts = {name: value for name, value in fit.facts.items() if name not in _OF_THE_OLD_POLICY}
+    facts |= {"action_error": None, "repeat_error": None, "learner": name_of(method.learner)}
+    return replace(
+        fit,
+        method=method,
+        converged=False,
+        seconds=0.0,
+        seed=run.seed,
+        env=env_name(run.env),
+        env_is_plain=isinstance(run.source, str),
+        facts=facts,
+        fingerprint={},
+    )

@@ -1,14 +1,14 @@
 """The terms of the learner's reward. Each learns from a batch of steps, and pays any."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-import equinox as eqx
 import numpy as np
 
 from trodden._core.errors import check_number
 from trodden.model.registry import register
+from trodden.neural.compiling import tree
 from trodden.neural.descent import Trained, rows_of, shuffles
 from trodden.neural.experience import ACTIONS, Experience, Lens
 from trodden.neural.gates import Softmax
@@ -36,12 +36,16 @@ class Player(NamedTuple):
     endings: Array  # whether each of its latest steps terminated
 
 
-class RewardNetwork(eqx.Module):
+@tree
+@dataclass(frozen=True, eq=False)
+class RewardNetwork:
     """A learned reward, in NumPy or JAX. After an end it pays `offset + echo * min(last, EVEN)`."""
 
     weights: Weights
     lens: Lens
-    is_logit: bool = eqx.field(static=True)  # of a classifier D, so that it pays `-log(1 - D)`
+    is_logit: bool = field(
+        metadata={"static": True}
+    )  # of a classifier D, so that it pays `-log(1 - D)`
     offset: Array = 0.0
     echo: Array = 0.0
 
@@ -53,22 +57,24 @@ class RewardNetwork(eqx.Module):
 
 
 class RewardTerm(ABC):
-    @abstractmethod
+    """Subclass this as a frozen dataclass. One that learns nothing needs only `pay`."""
+
     def start(self, shown: Shown, hidden: tuple[int, ...], random: np.random.Generator) -> Any:
         """Its first state, as a tree of arrays."""
+        return None
 
-    @abstractmethod
     def draw(self, shown: Shown, rows: int, progress: float, random: np.random.Generator) -> Any:
         """The random numbers and demonstrations for one `update`, in arrays of fixed shapes.
 
         `progress` is the share of the training that is done.
         """
+        return None
 
-    @abstractmethod
     def update(
         self, state: Any, player: Player, batch: Experience, drawn: Any
     ) -> tuple[Any, dict[str, Array]]:
         """The next state, and measures for the history, from a flat batch. It is compiled."""
+        return state, {}
 
     @abstractmethod
     def pay(self, state: Any, player: Player, batch: Experience) -> Payment:

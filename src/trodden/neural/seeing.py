@@ -3,14 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from trodden._core.arrays import Bools
 from trodden._core.progress import task
 from trodden.envs.pairs import Pairs
 from trodden.envs.spaces import Space
+from trodden.neural.compiling import compiled, jax, jnp
 from trodden.neural.descent import Trained
 from trodden.neural.encoder import Encoder, keypoints, new_filters, pictures_in
 from trodden.neural.networks import Array, forward, new_weights
@@ -42,11 +41,8 @@ def trained_encoder(
     others = others[:, encoder.space.size - len(encoder.others) :]
     wanted = [_sketch(each) for each in images]
     if pairs.acted:
-        wanted.append(
-            layout_of(done).features(
-                Units.of(done, actions.clip(done.low, done.high)).standard(actions)
-            )
-        )
+        units = Units.of(done, actions.clip(done.low, done.high))
+        wanted.append(layout_of(done).features(units.standard(actions)))
     wanted = [part - part.mean(axis=0) for part in wanted]
     targets = np.hstack([part / np.sqrt((part**2).sum(axis=1).mean() + 1e-9) for part in wanted])
     sizes = [layout_of(encoder.space).width, _HIDDEN, _HIDDEN, targets.shape[1]]
@@ -68,7 +64,7 @@ def _sketch(images: Array) -> Array:
     return images.reshape(len(images), -1)
 
 
-@jax.jit
+@compiled()
 def _round(state: Trained, minibatches: Any, rate: Array) -> tuple[Trained, Array]:
     def loss(weights: Any, minibatch: Any) -> Array:
         (filters, decoder), (images, others, targets) = weights, minibatch

@@ -1,8 +1,8 @@
 """MESSI's penalty for a neural reward: similar segments of episodes should earn alike."""
 
-import jax.numpy as jnp
 import numpy as np
 
+from trodden.neural.compiling import jnp
 from trodden.neural.networks import Array, Weights, forward
 from trodden.neural.shown import Shown
 

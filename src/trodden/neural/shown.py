@@ -34,7 +34,10 @@ class Shown:
     unlabeled: Pairs | None = None  # all of them, trusted or not
 
     @classmethod
-    def of(cls, pairs: Pairs, policy: NeuralPolicy) -> "Shown":
+    def of(cls, pairs: Pairs, policy: NeuralPolicy, observations: Floats | None = None) -> "Shown":
+        """Given the standard observations, it encodes no image again."""
+        if observations is None:
+            observations = policy.standard(pairs.observations)
         units, head = policy.action_units, policy.head
         actions = units.standard(pairs.actions)
         # A Gaussian centred on a bound would fall short of it half the time.
@@ -43,7 +46,7 @@ class Shown:
         outwards = (high.astype(np.float32) - low)[:, units.order]
         outwards[:, head.action.reals :] = 0
         targets = actions + _BEYOND * hypot(head.floor, head.jitter) * outwards
-        return cls(pairs, policy, policy.standard(pairs.observations), actions, targets)
+        return cls(pairs, policy, observations, actions, targets)
 
     @cached_property
     def others(self) -> "Shown | None":
@@ -54,10 +57,8 @@ class Shown:
     def _terminated(self) -> Bools:
         if self.endings is None:
             return np.zeros(len(self.pairs), dtype=bool)
-        return (
-            self.pairs.closes
-            & self.endings.terminated[self.pairs.demos.episode_codes[self.pairs.rows]]
-        )
+        episodes = self.pairs.demos.episode_codes[self.pairs.rows]
+        return self.pairs.closes & self.endings.terminated[episodes]
 
     @cached_property
     def _successors(self) -> Floats:
@@ -81,9 +82,8 @@ class Shown:
         """
         count, totals = int(np.prod(shape)), self._moving_totals if moving else self._totals
         places = (np.arange(count) + random.random(count)) / count * totals[-1]
-        return random.permutation(totals.searchsorted(places).clip(max=len(totals) - 1)).reshape(
-            shape
-        )
+        rows = totals.searchsorted(places).clip(max=len(totals) - 1)
+        return random.permutation(rows).reshape(shape)
 
     def steps(self, rows: Any, *, moving: bool = True) -> Experience:
         """In the learner's form. Successors are looked up only if `moving`."""

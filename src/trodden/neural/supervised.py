@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 from itertools import count
 
-import jax
-import jax.numpy as jnp
 import numpy as np
 
 from trodden._core.arrays import Ints
 from trodden.neural.anchoring import lingering_cost
 from trodden.neural.attribution import Steps, joint_logs, shares
+from trodden.neural.compiling import compiled, jax, jnp
 from trodden.neural.descent import Trained, blended, rows_of
 from trodden.neural.ensembles import merged
 from trodden.neural.gates import GATES, log_sum_exp
@@ -41,7 +39,7 @@ def train(
         yield replace(start, weights=merged(average[0]), persistence=rise), float(loss)
 
 
-@partial(jax.jit, static_argnums=0)
+@compiled(static_argnums=0)
 def _round(head: Head, state: Trained, minibatches: Steps) -> tuple[Trained, Array]:
     fixed, members = jax.lax.stop_gradient, jax.vmap(head, (0, None))
 

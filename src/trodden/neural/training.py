@@ -1,9 +1,8 @@
 """One adversarial fit from start to end: the loop, checkpoints and the verdict."""
 
 import time
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ import numpy as np
 from trodden._core.files import PathLike
 from trodden._core.progress import task
 from trodden.neural import checkpoints
+from trodden.neural.callbacks import Callback, Update
 from trodden.neural.collecting import NotFinite
 from trodden.neural.fit import NeuralFit, usage
 from trodden.neural.learned_reward import LearnedReward
@@ -18,18 +18,7 @@ from trodden.neural.loop import Loop, Progress
 from trodden.neural.policy import NeuralPolicy
 from trodden.neural.verdict import verdict
 
-
-@dataclass(frozen=True)
-class Update:
-    """What a callback gets after each update."""
-
-    steps: int
-    measures: Mapping[str, float]  # the latest of `Fit.history`
-    _policy: Callable[[], NeuralPolicy] = field(repr=False)
-
-    @cached_property
-    def policy(self) -> NeuralPolicy:
-        return self._policy()
+__all__ = ["Run", "Training", "Update"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +32,7 @@ class Run:
     began: float
     workers: int | None
     checkpoint: PathLike | None
-    callback: Callable[[Update], object] | None
+    callback: Callback | None
 
 
 @dataclass
@@ -83,23 +72,20 @@ class Training:
     def _report(self, progress: Progress, advance: Callable[[str], None]) -> None:
         latest = dict(progress.log[-1])
         steps = int(latest["steps"])
-        advance(
-            f"{steps:,} steps"
-            + (f", distance {latest['distance']:.2f}" if "distance" in latest else "")
-        )
+        distance = f", distance {latest['distance']:.2f}" if "distance" in latest else ""
+        advance(f"{steps:,} steps{distance}")
         if self.run.callback:
-            self.run.callback(Update(steps, latest, lambda: self.loop.policy(progress)))
+            self.run.callback(Update(steps, latest, self.loop.policy(progress)))
 
     def _save(self, progress: Progress) -> None:
-        if self.run.checkpoint is not None:
-            checkpoints.write_checkpoint(
-                self.run.checkpoint, self._fit(progress), progress, self.loop
-            )
+        if (path := self.run.checkpoint) is not None:
+            checkpoints.write_checkpoint(path, self._fit(progress), progress, self.loop)
 
     def _fit(self, progress: Progress) -> NeuralFit:
         loop = self.loop
         steps, policy = progress.updates * loop.recipe.learner.rows, loop.policy(progress)
         network = loop.recipe.terms[0].network(progress.state.terms[0])
+        reward = None if network is None else LearnedReward(network, loop.schedule.discount, policy)
         return replace(
             self.outline,
             policy=policy,
@@ -108,9 +94,7 @@ class Training:
             seconds=self._seconds(),
             history=progress.history,
             facts={**self.outline.facts, **(usage(policy, loop.shown) if loop.shown else {})},
-            learned_reward=None
-            if network is None
-            else LearnedReward(network, loop.schedule.discount, policy),
+            learned_reward=reward,
         )
 
     def _seconds(self) -> float:

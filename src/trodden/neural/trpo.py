@@ -2,12 +2,9 @@
 
 from dataclasses import dataclass
 
-import jax
-import jax.numpy as jnp
-import optax
-
 from trodden._core.errors import check_number, check_whole
 from trodden.model.registry import register
+from trodden.neural.compiling import jax, jnp, optax
 from trodden.neural.descent import Trained, moved
 from trodden.neural.networks import Array, Weights
 from trodden.neural.on_policy import LearnerState, OnPolicy, Samples, Surrogate, divergence

@@ -36,15 +36,10 @@ class Trial:
             features.append(shown.lens(policy.head, batch))
             endings.append(batch.terminated)
         groups, ended = np.concatenate(features)[:steps], np.concatenate(endings)
-        distances = map(
-            loop.distance, np.array_split(groups, min(_GROUPS, groups.shape[1]), axis=1)
-        )
+        parts = np.array_split(groups, min(_GROUPS, groups.shape[1]), axis=1)
         is_failure = shown.endings is not None and not shown.endings.rates[1]
-        return cls(
-            np.array(list(distances)),
-            is_failure * ended[:steps].mean() * copies.horizon,
-            ended.size,
-        )
+        failures = is_failure * ended[:steps].mean() * copies.horizon
+        return cls(np.array([loop.distance(part) for part in parts]), failures, ended.size)
 
     @property
     def cost(self) -> float:

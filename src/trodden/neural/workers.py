@@ -10,7 +10,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import Any
 
 import cloudpickle
@@ -49,17 +49,15 @@ def collector(
         yield Collector([(stepper, slice(0, copies))], policy.head, horizon)
         return
     # An id may be registered only here, but its specification means the same anywhere.
-    maker = (
-        partial(gymnasium.make, gymnasium.spec(env.spec.id)) if isinstance(source, str) else source
-    )
+    maker = source
+    if isinstance(source, str):
+        maker = partial(gymnasium.make, gymnasium.spec(env.spec.id))
     count = min(workers or _worthwhile(env, steps), copies)
     if count > 1 and (obstacle := _obstacle(maker)):
         if workers:
             raise InputError(f"{env_name(env)} cannot be sent to a worker: {obstacle}")
         count = 1
-    own, *others = (
-        slice(*ends) for ends in pairwise(n * copies // count for n in range(count + 1))
-    )
+    own, *others = starmap(slice, pairwise(n * copies // count for n in range(count + 1)))
     with ExitStack() as stack:
         shares: list[Any] = []
         for places in others:

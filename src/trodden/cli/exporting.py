@@ -1,0 +1,21 @@
+"""The command that writes a policy for other programs to run."""
+
+from pathlib import Path
+
+import trodden
+from trodden.cli.options import Json, Output, check_output
+from trodden.cli.output import print_facts, print_json
+
+
+def export(model: Path, /, *, output: Output, to: str | None = None, json: Json = False) -> None:
+    """Write the policy as an ONNX file: from observations to actions, in your own units.
+
+    Args:
+        model: A model file.
+        output: The file to write, such as policy.onnx.
+        to: On a graph, the destination.
+    """
+    check_output(output, model)
+    with trodden.show_progress():
+        ports = trodden.export(model, output, to=to)
+    (print_json if json else print_facts)(ports)
