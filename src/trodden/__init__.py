@@ -31,6 +31,7 @@ if TYPE_CHECKING:
         plan,
     )
     from trodden.exact.routes.fit import RouteFit
+    from trodden.exporting import export
     from trodden.inspection import inspect
     from trodden.loading import load
     from trodden.model.fit import Fit
@@ -56,6 +57,7 @@ __all__ = [
     "RouteFit",
     "SparseIRL",
     "evaluate",
+    "export",
     "inspect",
     "link_graph",
     "load",
@@ -79,6 +81,7 @@ _HOMES = {
     "register": "model.registry",
     "record": "envs.rollouts",
     "evaluate": "evaluation",
+    "export": "exporting",
     "load": "loading",
     "reproduce": "reproduction",
 }

@@ -9,6 +9,7 @@ from cyclopts import App, Parameter
 import trodden
 from trodden._core.errors import InputError
 from trodden.cli import options
+from trodden.cli.exporting import export
 from trodden.cli.fitting import (
     ExactOptions,
     Learners,
@@ -33,6 +34,7 @@ from trodden.cli.options import (
 )
 from trodden.cli.output import print_columns, print_facts, print_json, print_table, say, warn
 from trodden.cli.predicting import RouteOptions, on_graph, predicted
+from trodden.cli.reporting import report
 
 NOT_CONVERGED = 3
 _NO_WORLD, _NO_EXACT, _NO_NEURAL = World(), ExactOptions(), NeuralOptions()
@@ -356,6 +358,9 @@ def evaluate(
     (print_json if json else print_facts)(scores)
 
 
+app.command(report)
+
+
 @app.command
 def reproduce(
     name: str,
@@ -383,3 +388,6 @@ def reproduce(
     else:
         print_table(result.table)
         say(f"\nOpen {result.page} for the figures. Each seed's results are beside it.")
+
+
+app.command(export)
