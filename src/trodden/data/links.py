@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from trodden._core.arrays import Floats, Ints, first, offsets_of, ranges
+from trodden._core.arrays import Bools, Floats, Ints, first, offsets_of, ranges
 from trodden._core.errors import InputError
 from trodden.data.attributes import CONSTANT
 from trodden.data.demand import Demand
@@ -21,24 +21,28 @@ _TURNS = ("left_turn", "right_turn", "u_turn")
 _SLIGHT, _BACK = np.radians([30, 150])
 
 
-def read_positions(source: Any, graph: Graph) -> Floats:
-    """Nodes x 2, from a table of `state`, `x` and `y`, or from a NetworkX graph."""
+def read_positions(source: Any, nodes: Labels, needed: Bools | bool = True) -> Floats:
+    """Nodes x 2, from a table of `state`, `x` and `y`, or from a NetworkX graph.
+
+    A node that is not `needed` may lack a row, and then has NaN.
+    """
     source = node_columns(source) if is_networkx(source) else source
     table = read_table(source, "nodes", ["state or node", "x", "y"])
-    codes = table.labels("state" if "state" in table else "node").recoded(graph.nodes)
-    positions = np.full((len(graph.nodes) + 1, 2), np.nan)
+    codes = table.labels("state" if "state" in table else "node").recoded(nodes)
+    positions = np.full((len(nodes) + 1, 2), np.nan)
     positions[codes] = table.matrix(["x", "y"])
-    if (node := first(np.isnan(positions[:-1, 0]))) is not None:
-        raise InputError(f"{table.origin.name}: there is no row for node {graph.nodes[node]!r}")
+    if (node := first(np.isnan(positions[:-1, 0]) & needed)) is not None:
+        raise InputError(f"{table.origin.name}: there is no row for node {nodes[node]!r}")
     return positions[:-1]
 
 
 def flattened(positions: Floats, degrees: bool | None) -> Floats:
     """With longitude shrunk by latitude. By default a small patch far from 0 is in degrees."""
-    middle = positions.mean(axis=0)
+    known = positions[~np.isnan(positions[:, 0])]
+    middle = known.mean(axis=0)
     if degrees is None:
-        on_earth = (np.abs(positions) <= [180, 90]).all()
-        degrees = bool(on_earth and np.ptp(positions, axis=0).max() < min(5, abs(middle[1]) / 2))
+        on_earth = (np.abs(known) <= [180, 90]).all()
+        degrees = bool(on_earth and np.ptp(known, axis=0).max() < min(5, abs(middle[1]) / 2))
     return positions * [np.cos(np.radians(middle[1])) if degrees else 1, 1]
 
 
@@ -141,7 +145,7 @@ def link_graph(junctions: Any, nodes: Any = None, *, degrees: bool | None = None
     if nodes is None and not is_networkx(nodes := junctions):
         raise InputError("turns need the junctions' coordinates: a table of state, x and y")
     places, count, size = (
-        flattened(read_positions(nodes, roads), degrees),
+        flattened(read_positions(nodes, roads.nodes), degrees),
         len(roads),
         len(roads.nodes),
     )

@@ -10,13 +10,14 @@ from trodden.data.mdp import MDP
 from trodden.data.writing import write_table
 from trodden.demo.part import Part
 from trodden.exact import CausalIRL, ExactFit, SparseIRL, plan
-from trodden.report.grid import draw_policy, draw_reward
+from trodden.report import draw_policy, draw_reward, review
 from trodden.report.page import Panel, Section
 from trodden.tasks import GridWorld
 
 FILES = (
     "transitions.csv",
     "features.csv",
+    "grid_nodes.csv",
     "demos.csv",
     "held_out.csv",
     "causal.trodden",
@@ -29,6 +30,8 @@ def run(folder: Path, seed: int) -> Part:
     grid = GridWorld()
     write_table(folder / "transitions.csv", grid.transitions())
     write_table(folder / "features.csv", grid.features())
+    y, x = np.divmod(states := np.arange(grid.size**2), grid.size)
+    write_table(folder / "grid_nodes.csv", {"state": states, "x": x, "y": y})
     mdp = MDP.read(folder / "transitions.csv", folder / "features.csv", discount=_DISCOUNT)
     truth = plan(mdp, grid.weights)
     walks = truth.sample(2 * _EPISODES, length=_LENGTH, seed=seed)
@@ -49,7 +52,7 @@ def run(folder: Path, seed: int) -> Part:
         }
         for name, found in scores.items()
     ]
-    return Part(scores, table, _sections(table, grid, models))
+    return Part(scores, table, _sections(table, folder / "grid_nodes.csv", models))
 
 
 def _scores(fit: ExactFit, truth: ExactFit, held_out: Demonstrations) -> dict[str, float]:
@@ -62,23 +65,23 @@ def _scores(fit: ExactFit, truth: ExactFit, held_out: Demonstrations) -> dict[st
 
 
 def _sections(
-    table: list[dict[str, str]], grid: GridWorld, models: dict[str, ExactFit]
+    table: list[dict[str, str]], nodes: Path, models: dict[str, ExactFit]
 ) -> list[Section]:
     captions = ("True", "Learned by causal (Shannon)", "Learned by sparse (Tsallis)")
-    shown = list(zip(captions, models.values(), strict=True))
+    shown = list(zip(captions, (review(fit, nodes=nodes) for fit in models.values()), strict=True))
     return [
         Section(
             "Grid world: rewards",
             f"A demonstrator with softmax choices took {_EPISODES} walks of {_LENGTH} steps on a "
             "slippery grid. Both methods saw only its moves. Each reward is drawn about its mean, "
             "on its own scale: sparsemax needs smaller rewards to make the same choices.",
-            [Panel(caption, partial(draw_reward, grid=grid, fit=fit)) for caption, fit in shown],
+            [Panel(caption, partial(draw_reward, model=fit)) for caption, fit in shown],
         ),
         Section(
             "Grid world: policies",
             "A wedge's area is the probability of that move. A red dot is a move with probability "
             "exactly 0, which only a sparse policy has.",
-            [Panel(caption, partial(draw_policy, grid=grid, fit=fit)) for caption, fit in shown],
+            [Panel(caption, partial(draw_policy, model=fit)) for caption, fit in shown],
         ),
         Section(
             "Grid world: scores",

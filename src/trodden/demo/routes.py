@@ -6,11 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from trodden.data.graph import Graph
-from trodden.data.links import read_positions
 from trodden.data.writing import write_table
 from trodden.demo.part import Part
 from trodden.exact import CausalIRL, SparseIRL, plan
-from trodden.report.flow_map import draw_flows
+from trodden.report import draw_flows, review
 from trodden.report.page import Panel, Section
 from trodden.tasks import City
 
@@ -56,7 +55,7 @@ def run(folder: Path, seed: int) -> Part:
         for name, fit in fits.items()
     ]
 
-    draw = partial(draw_flows, graph=graph, positions=read_positions(nodes, graph))
+    draw = partial(draw_flows, model=review(truth, nodes=nodes))
     before, after = (fit.flows(demand) for fit in (fits["causal"], fits["causal"].on(closed)))
     moved = np.array(
         [after[ends] for ends in zip(*map(graph.labels, (graph.tails, graph.heads)), strict=True)]
@@ -76,7 +75,7 @@ def run(folder: Path, seed: int) -> Part:
                 Panel("Predicted trips", partial(draw, flows=before.values)),
                 Panel(
                     "With the middle bridge closed",
-                    partial(draw, flows=moved - before.values, change=True),
+                    partial(draw, flows=moved - before.values),
                 ),
             ],
             table,

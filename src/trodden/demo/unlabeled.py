@@ -3,15 +3,14 @@
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.mdp import MDP
 from trodden.data.writing import write_table
 from trodden.demo.part import Part
 from trodden.exact import MESSI, CausalIRL
-from trodden.report.page import Panel, Section
-from trodden.report.trust import draw_scores, draw_trust
+from trodden.report import draw_trust
+from trodden.report.charts import bars
+from trodden.report.page import SIZE, Panel, Section
 from trodden.tasks import Highway
 
 FILES = (
@@ -44,16 +43,20 @@ def run(folder: Path, seed: int) -> Part:
     }
     scores = {name: road.score(fit) for name, fit in fits.items()}
     table = [{"Highway": name, "Score": f"{score:.3f}"} for name, score in scores.items()]
-    weights = np.reshape(list(ours.unlabeled_weights.values()), (len(_DRIVERS), _EACH))
-    by_driver = dict(zip(_DRIVERS.values(), weights, strict=True))
+    drivers = [name for name in _DRIVERS.values() for _ in range(_EACH)]
+    ranked = partial(bars, values=scores, label="Score", own="causal with --unlabeled", form="%.2f")
     section = Section(
         "Highway: one good drive and many logs",
-        f"There was one labelled drive, by the careful driver, and {weights.size} unlabeled logs "
+        f"There was one labelled drive, by the careful driver, and {len(drivers)} unlabeled logs "
         "by four drivers. No method was told who made which. A score is the learned policy's "
         "true value, from steering at random (0) to the best possible (1).",
         [
-            Panel("How far each log was trusted", partial(draw_trust, weights=by_driver)),
-            Panel("Scores", partial(draw_scores, scores=scores)),
+            Panel(
+                "How far each log was trusted",
+                partial(draw_trust, model=ours, groups=drivers),
+                size=SIZE,
+            ),
+            Panel("Scores", ranked, size=SIZE),
         ],
         listings=[ours.summary()],
     )

@@ -1,8 +1,10 @@
 """What a method returns, whichever half it belongs to."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from heapq import nlargest
+from html import escape
 from typing import Any, Protocol
 
 import numpy as np
@@ -13,6 +15,12 @@ from trodden._core.arrays import Floats, ReadOnlyArrays
 from trodden._core.files import PathLike
 from trodden.data.archive import write_archive
 from trodden.model import registry
+
+_MOST_WEIGHTS = 20  # in a notebook
+_MAIN_FACTS = (
+    *("episodes", "decisions", "log_likelihood", "brier"),
+    *("env", "steps", "action_error", "distance", "seconds"),
+)
 
 
 class Actor(Protocol):
@@ -70,6 +78,28 @@ class Fit(ReadOnlyArrays, ABC):
     def __repr__(self) -> str:
         return self.summary()
 
+    def _repr_html_(self) -> str:
+        """For notebooks: the main facts and the largest weights, above the whole summary."""
+        found = self.to_dict()
+        facts = [
+            (name.replace("_", " "), found[name])
+            for name in _MAIN_FACTS
+            if found.get(name) is not None
+        ]
+        weights, errors = found.get("weights", {}), found.get("stderr", {})
+        largest = set(nlargest(_MOST_WEIGHTS, weights, key=lambda name: abs(weights[name])))
+        rows = [(name, weights[name], errors.get(name, "")) for name in weights if name in largest]
+        heading = f"the largest of {len(weights):,}" if len(rows) < len(weights) else "feature"
+        state = "<b>not converged</b>; " * (not self.converged) + escape(self.message)
+        parts = (
+            f"<p><b>{escape(self.method.title)}</b>: {state}</p>",
+            _html_table([name for name, _ in facts], [[value for _, value in facts]]),
+            _html_table([heading, "weight", "standard error"], rows) * bool(rows),
+            f"<details><summary>Summary</summary><pre>{escape(self.summary())}</pre></details>",
+        )
+        # Notebooks take $ for mathematics, but for these classes.
+        return f'<div class="tex2jax_ignore mathjax_ignore">{"".join(parts)}</div>'
+
     def to_dict(self) -> dict[str, Any]:
         """The result as plain values, which is what `--json` prints."""
         return {
@@ -92,6 +122,17 @@ class Fit(ReadOnlyArrays, ABC):
             "versions": dict(self.versions),
         }
         return {"fit": common, **self._content()}
+
+
+def _html_table(headings: Iterable[str], rows: Iterable[Iterable[Any]]) -> str:
+    def text(cell: Any) -> str:
+        if isinstance(cell, str):
+            return escape(cell)
+        return "" if np.isnan(cell) else f"{cell:,.0f}" if 1e3 <= abs(cell) < 1e9 else f"{cell:.4g}"
+
+    head = "".join(f"<th>{text(cell)}</th>" for cell in headings)
+    body = ("".join(f"<td>{text(cell)}</td>" for cell in row) for row in rows)
+    return f"<table><thead><tr>{head}</tr></thead><tr>{'</tr><tr>'.join(body)}</tr></table>"
 
 
 def common_fields(content: dict[str, Any]) -> dict[str, Any]:

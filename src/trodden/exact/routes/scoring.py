@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from trodden._core.arrays import Floats, Ints, distinct
+from trodden.data.decisions import Decisions
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.trips import Moves
 from trodden.exact.planning import Plan
@@ -70,6 +71,14 @@ def score_trips(policy: RoutePolicy, demos: Demonstrations) -> dict[str, float]:
         "overlap": float(np.average(shares[0], weights=weights)),
         "shortest_path_overlap": float(np.average(shares[1], weights=weights)),
     }
+
+
+def choices_on(policy: RoutePolicy, demos: Demonstrations) -> tuple[Crossings, Plan, Decisions]:
+    """Where some trips chose, what the policy would choose there, and what they did."""
+    moves = Moves.of(demos, policy.graph)
+    moves.check_some(demos)
+    crossings = Crossings.of(policy.graph, [moves])
+    return crossings, _plan(policy, crossings), crossings.decisions(demos, moves)
 
 
 def _plan(

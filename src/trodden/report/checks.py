@@ -1,0 +1,149 @@
+"""The findings about predictions, whatever the model, and those about a linear reward."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from trodden._core.errors import counted, listing
+from trodden.exact.estimation import DECISIONS_PER_WEIGHT
+from trodden.exact.newton import Stop
+from trodden.exact.weights import LinearFit
+from trodden.report.forecasts import Calibration, Forecast
+from trodden.report.reviews import Review
+from trodden.report.verdict import Finding, graded, percent
+
+_LEAST_DECISIONS = 100  # to judge predictions by
+_FEW_EPISODES = 5
+
+
+def of_linear_fit(review: Review[Any]) -> Iterator[Finding]:
+    fit: LinearFit = review.fit
+    yield from _of_weights(fit)
+    yield from (Finding("caution", "world", f"In this world {text}.") for text in fit.caveats)
+    if (forecast := review.forecast) is None:
+        text = "Its predictions were not checked. Give demonstrations (--demos), best of all"
+        yield Finding("unchecked", "baseline", f"{text} some that it was not fitted to.")
+        return
+    # Fitting flatters a score by at most about this share, as in Akaike's criterion.
+    flattery = 2 * len(fit.theta) / fit.decisions if review.in_sample else 0
+    if flattery > 2 / DECISIONS_PER_WEIGHT:
+        text = "These are the demonstrations it was fitted to, and with so many weights that"
+        yield Finding("unchecked", "held out", f"{text} flatters it. Check it on others.")
+    else:
+        yield of_sample(review.in_sample, "With so few weights that hardly flatters it.")
+    yield from of_predictions(forecast, review.scores["zero_probability"], flattery)
+    yield from _of_features(forecast)
+
+
+def of_sample(in_sample: bool, remark: str) -> Finding:
+    if in_sample:
+        return Finding(
+            "note", "held out", f"These are the demonstrations it was fitted to. {remark}"
+        )
+    text = "These are not the demonstrations it was fitted to, so they count as held out."
+    return Finding("note", "held out", f"{text} Any overlap would flatter it.")
+
+
+def _of_weights(fit: LinearFit) -> Iterator[Finding]:
+    if (found := fit.diagnostics) is None:
+        yield Finding("note", "convergence", "Its weights were given, not learned.")
+        return
+    if not fit.converged:
+        yield Finding("fail", "convergence", f"It did not converge: {fit.message}.")
+    elif fit.message == Stop.FINISHED.value:
+        yield Finding("caution", "convergence", f"It {fit.message}.")
+    else:
+        yield Finding("pass", "convergence", "The search for the best weights converged.")
+    data = (
+        f"{counted(len(fit.theta), 'weight')} from {counted(fit.decisions, 'decision')} in "
+        f"{counted(found.episodes, 'episode')}"
+    )
+    borrowed = fit.borrowing.weights if fit.borrowing else None
+    more = 1 + (0 if borrowed is None else float(borrowed.sum()) / found.episodes)
+    data += ", and from unlabeled episodes" * (more > 1)
+    if more * fit.decisions < DECISIONS_PER_WEIGHT * len(fit.theta):
+        text = f"under {DECISIONS_PER_WEIGHT} decisions a weight, the weights are rough"
+        yield Finding("caution", "data", f"It learned {data}. With {text}.")
+    elif more * found.episodes < _FEW_EPISODES:
+        yield Finding("caution", "data", f"It learned {data}. So few episodes may not be typical.")
+    else:
+        yield Finding("pass", "data", f"It learned {data}.")
+    for entry in found.unlearnable:
+        if entry.kind == "constant":
+            text = "Adding a constant to every reward changes no choice, so read only differences."
+            yield Finding("note", "weights", text)
+        else:
+            yield Finding("caution", "weights", f"Some weights cannot be learned; {entry}.")
+    if found.unbounded:
+        text = "The data only rule actions out, so a penalty set the size of"
+        yield Finding("caution", "weights", f"{text} {listing(found.unbounded)}.")
+    if len(found.with_errors) == len(fit.theta) and all(
+        low <= 0 <= high for low, high in fit.intervals().values()
+    ):
+        yield Finding("caution", "weights", "No weight is clearly different from 0.")
+    for note in found.notes:
+        yield Finding("caution" if "close to diverging" in note else "note", "weights", note)
+
+
+def of_predictions(forecast: Forecast, ruled_out: float, flattery: float = 0) -> Iterator[Finding]:
+    if len(forecast.losses) < _LEAST_DECISIONS:
+        text = f"There are only {counted(len(forecast.losses), 'decision')} to check it on."
+        yield Finding("unchecked", "sample", text)
+    yield _of_rivals(forecast, flattery)
+    yield _of_calibration(forecast.calibration)
+    if ruled_out:
+        level = graded(ruled_out, 0.01, 0.1)
+        text = f"It calls {percent(ruled_out)} of the demonstrated decisions impossible."
+        yield Finding("note" if level == "pass" else level, "zero probability", text)
+
+
+def _of_rivals(forecast: Forecast, flattery: float) -> Finding:
+    name = forecast.best_rival
+    own, rival = forecast.losses, forecast.rivals[name]
+    errors = f"its error is {forecast.mean(own):.3g} against {forecast.mean(rival):.3g}"
+    if forecast.is_clear(rival - own * (1 + flattery)):
+        return Finding("pass", "baseline", f"It predicts decisions better than {name}: {errors}.")
+    if forecast.mean(rival - own * (1 + flattery)) > 0.02 * forecast.mean(rival):
+        text = f"It predicts decisions better than {name}, but that could be luck: {errors}."
+        return Finding("unchecked", "baseline", text)
+    how = "worse" if forecast.is_clear(own - rival) else "no better"
+    allowing = ", allowing for luck and fitting" * (forecast.mean(own) < forecast.mean(rival))
+    return Finding(
+        "fail", "baseline", f"It predicts decisions {how} than {name}{allowing}: {errors}."
+    )
+
+
+def _of_calibration(found: Calibration) -> Finding:
+    if found.miss < -0.1:
+        text = "Its actions are more scattered than its errors call for, which is the safe side."
+        return Finding("note", "calibration", text)
+    level = graded(found.miss, *((0.1, 0.4) if found.is_of_intervals else (0.05, 0.15)))
+    if level == "pass":
+        text = "Its probabilities hold: things happen about as often as it says."
+    elif found.is_of_intervals:
+        worst = np.argmax(found.stated - found.observed)
+        text = (
+            f"It is too sure of itself: a range that should hold {percent(found.stated[worst])} "
+            f"of the demonstrated actions holds {percent(found.observed[worst])}."
+        )
+    else:
+        text = f"Its probabilities are off: they misplace {percent(found.miss)} of the decisions."
+    return Finding(level, "calibration", text)
+
+
+def _of_features(forecast: Forecast) -> Iterator[Finding]:
+    """If plain counts can mend the model, its reward misses something that the choices follow."""
+    assert forecast.corrected is not None
+    gains = forecast.losses - forecast.corrected
+    found = forecast.mean(forecast.rivals[forecast.best_rival] - forecast.losses)
+    if found <= 0:
+        return
+    if not forecast.is_clear(gains):
+        yield Finding("pass", "features", "Counting the choices shows no pattern that it misses.")
+        return
+    missed = forecast.mean(gains) / (forecast.mean(gains) + found)
+    level = graded(missed, 0.2, 0.5)
+    text = f"It explains {percent(1 - missed)} of the pattern that counting the choices shows."
+    advice = " Features are missing or wrong, or it had too little data." * (level != "pass")
+    yield Finding(level, "features", text + advice)

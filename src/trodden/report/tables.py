@@ -1,0 +1,106 @@
+"""The report's tables, as rows of text."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+from trodden.exact.weights import LinearFit
+from trodden.model.registry import name_of
+from trodden.report.charts import extremes, feature_scales
+from trodden.report.reviews import Review
+from trodden.report.style import shortened
+from trodden.report.verdict import percent
+
+Reviews = Mapping[str, Review[Any]]
+Table = list[dict[str, str]]
+
+_LONGEST = 120  # characters of a name
+_SHARES = {
+    "accuracy": "Likeliest action right",
+    "zero_probability": "Decisions called impossible",
+    "overlap": "Overlap with the likeliest route",
+    "shortest_path_overlap": "Overlap with the shortest route",
+}
+_AMOUNTS = {
+    "brier": "Brier score",
+    "action_error": "Error of the likeliest action",
+    "repeat_error": "Error of repeating the last action",
+}
+
+
+def _number(value: float) -> str:
+    text = f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value + 0:.4g}"
+    return text.replace("-", "\N{MINUS SIGN}").replace("inf", "∞")
+
+
+def _columns(heading: str, columns: Mapping[str, Mapping[str, str]]) -> Table:
+    rows = dict.fromkeys(row for column in columns.values() for row in column)
+    # A model's name could be the heading, but no name of one ends in a space.
+    return [
+        {f"{heading} ": shortened(row, _LONGEST)}
+        | {name: column.get(row, "") for name, column in columns.items()}
+        for row in rows
+    ]
+
+
+def _facts(review: Review[Any]) -> Iterator[tuple[str, str]]:
+    fit, scores = review.fit, review.scores
+    yield "Method", name_of(fit.method)
+    yield "Verdict", review.verdict.in_brief
+    if scores:
+        yield "Demonstrations", "as fitted" if review.in_sample else "held out"
+        yield "Decisions scored", f"{scores['decisions']:,}"
+        yield "Log-likelihood", _number(scores["log_likelihood"])
+    for names, form in ((_AMOUNTS, _number), (_SHARES, percent)):
+        known = [key for key in names if not np.isnan(scores.get(key, np.nan))]
+        yield from ((names[key], form(scores[key])) for key in known)
+    if trial := getattr(review, "trial", None):
+        yield "Distance when run", f"{trial.distance:.2f}"
+    yield "Seconds to fit", _number(float(f"{fit.seconds:.2g}"))
+
+
+def scores(reviews: Reviews) -> Table:
+    return _columns("", {name: dict(_facts(review)) for name, review in reviews.items()})
+
+
+def weights(reviews: Reviews) -> Table:
+    """Those in the figures, in the user's own units."""
+    fits = {name: r.fit for name, r in reviews.items() if isinstance(r.fit, LinearFit)}
+    shown = dict.fromkeys(
+        fit.feature_names[place]
+        for fit in fits.values()
+        for place in extremes(fit.theta * feature_scales(fit))
+    )
+
+    def cell(fit: LinearFit, name: str) -> str:
+        reach = fit.diagnostics.reach(0.95) * fit.stderr[name] if fit.diagnostics else np.nan
+        return _number(
+            fit.weights[name]
+        ) + f" ±\N{NO-BREAK SPACE}{_number(float(f'{reach:.2g}'))}" * (reach >= 0)
+
+    columns = {
+        model if len(reviews) > 1 else "Weight": {
+            n: cell(fit, n) for n in shown if n in fit.weights
+        }
+        for model, fit in fits.items()
+    }
+    return _columns(
+        "State" if all(f.feature_heading for f in fits.values()) else "Feature", columns
+    )
+
+
+def trust(reviews: Reviews) -> Table:
+    """The most and the least trusted episodes."""
+    found = {name: each for name, r in reviews.items() if (each := r.fit.unlabeled_weights)}
+    shown: dict[Any, None] = {}
+    for each in found.values():
+        ranked = sorted(each, key=lambda episode: -each[episode])
+        shown |= dict.fromkeys(ranked[:5] + ranked[5:][-5:])
+    columns = {
+        model if len(reviews) > 1 else "Weight": {
+            str(e): f"{each[e]:.2f}" for e in shown if e in each
+        }
+        for model, each in found.items()
+    }
+    return _columns("Episode", columns)
