@@ -8,6 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
 from importlib import import_module
+from threading import RLock
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from platformdirs import user_cache_path
@@ -18,6 +19,7 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _unregistered: list[type] = []
+_importing = RLock()  # fits may start in several threads at once
 
 
 class _Deferred:
@@ -25,9 +27,11 @@ class _Deferred:
         self._name = name
 
     def __getattr__(self, attribute: str) -> Any:
-        while _unregistered:
-            import_module("jax").tree_util.register_dataclass(_unregistered.pop())
-        return getattr(import_module(self._name), attribute)
+        with _importing:
+            while _unregistered:
+                import_module("jax").tree_util.register_dataclass(_unregistered.pop())
+            module = import_module(self._name)
+        return getattr(module, attribute)
 
 
 if TYPE_CHECKING:

@@ -1,7 +1,7 @@
 """Images as a few numbers: where each of some learned patterns is, and how much of it there is."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import product
 from math import prod
 from typing import Any
@@ -88,6 +88,13 @@ def convolved(images: Array, matrix: Array, size: int, stride: int) -> Array:
     return (windows.reshape(count, -1, len(matrix)) @ matrix).reshape(*windows.shape[:3], -1)
 
 
+@cache
+def _places(height: int, width: int) -> Floats:
+    """Each pixel's, from -1 to 1."""
+    grid = np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij")
+    return np.stack(grid, axis=-1).reshape(-1, 2).astype(np.float32)
+
+
 def keypoints(filters: Weights, images: Array) -> Array:
     """For each pattern: its mean place, under a softmax over the image, and its mean strength."""
     xp = library(images)
@@ -95,11 +102,8 @@ def keypoints(filters: Weights, images: Array) -> Array:
         strengths = convolved(images, matrix, *layer) + bias
         images = xp.maximum(strengths, 0)
     count, height, width, _ = images.shape
-    places = np.stack(
-        np.meshgrid(np.linspace(-1, 1, height), np.linspace(-1, 1, width), indexing="ij"), axis=-1
-    )
     attention = Softmax()(strengths.reshape(count, -1, _PATTERNS).swapaxes(1, 2))
-    where = attention @ places.reshape(-1, 2).astype(np.float32)
+    where = attention @ _places(height, width)
     return xp.concatenate([where.reshape(count, -1), images.mean(axis=(1, 2))], axis=-1)
 
 

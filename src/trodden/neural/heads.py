@@ -101,14 +101,13 @@ class Mixture(NamedTuple):
         """A draw from one component; without noise, its mean and the likeliest choices."""
         xp, parts = library(self.weights), []
         if self.means.size:
-            points = (
-                self.means if noise is None else self.means + self.stds * noise.reals[..., None, :]
-            )
+            points = self.means
+            if noise is not None:
+                points = points + self.stds * noise.reals[..., None, :]
             parts.append((points * one_hot(component, points.shape[-2])[..., None]).sum(axis=-2))
         if self.chances.size:
-            options = (
-                self.chances.argmax(axis=-1) if noise is None else pick(self.chances, noise.choices)
-            )
+            chances = self.chances
+            options = chances.argmax(axis=-1) if noise is None else pick(chances, noise.choices)
             parts.append(options.astype(np.float32))
         return parts[0] if len(parts) == 1 else xp.concatenate(parts, axis=-1)
 
@@ -137,7 +136,7 @@ class Head:
     def _option_slots(self) -> tuple[Array, Floats, Floats]:
         """Where each option's output is, its scale, and the padding."""
         sizes = np.array(self.action.choices, dtype=int)[:, None]
-        options = np.arange(sizes.max(initial=1))
+        options = np.arange(sizes.max())
         places = sizes.cumsum()[:, None] - sizes + np.minimum(options, sizes - 1)
         scales = np.array([GATES[self.gate].scale(int(size)) for size in sizes[:, 0]])
         padding = _NO_OPTION * (options >= sizes)
@@ -177,16 +176,14 @@ class Head:
         means = outputs[..., count : count + size].reshape(shape)
         breadth = (1 + xp.tanh(outputs[..., count + size : count + 2 * size].reshape(shape))) / 2
         stds = self.floor * xp.exp(breadth * log(_WIDEST / self.floor))
-        places, scales, padding = self._option_slots
-        option_scores = outputs[..., count + 2 * size :][..., places] * scales + padding
-        return Mixture(
-            scores,
-            gate(scores) if count > 1 else xp.ones_like(scores),
-            means,
-            xp.sqrt(stds**2 + self.jitter**2) if self.jitter else stds,
-            option_scores,
-            gate(option_scores) if places.size else option_scores,
-        )
+        stds = xp.sqrt(stds**2 + self.jitter**2) if self.jitter else stds
+        option_scores = chances = outputs[..., :0, None]
+        if self.action.choices:
+            places, scales, padding = self._option_slots
+            option_scores = outputs[..., count + 2 * size :][..., places] * scales + padding
+            chances = gate(option_scores)
+        shares = gate(scores) if count > 1 else xp.ones_like(scores)
+        return Mixture(scores, shares, means, stds, option_scores, chances)
 
     def noise(self, random: np.random.Generator, *shape: int) -> Noise:
         return Noise(
