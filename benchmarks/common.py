@@ -44,6 +44,13 @@ def measured(*command):
     return time.perf_counter() - began, usage.ru_maxrss * 1024 / 1e9, json.loads(output)
 
 
+def process_map(function, items):
+    """Always in other processes, whose peak memory is then their own."""
+    from joblib import Parallel, delayed
+
+    return Parallel(n_jobs=-1, return_as="generator", batch_size=1)(map(delayed(function), items))
+
+
 def timed(function):
     began = time.perf_counter()
     result = function()

@@ -3,12 +3,11 @@
 import numpy as np
 
 import trodden
-from trodden._core.parallel import process_map
 from trodden.neural import BC, MCTEIL
 from trodden.tasks import EIGHT_SHARES, MultiGoalExpert, ReachOperator
 
 import classic
-from common import recorder
+from common import process_map, recorder
 
 METHODS = {"bc": BC(), "mcteil": MCTEIL(), "mcteil --cold": MCTEIL(cold=True)}
 GOALS = {"trodden/MultiGoal-v0": (0.25,) * 4, "trodden/EightGoal-v0": EIGHT_SHARES}

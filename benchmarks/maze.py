@@ -1,11 +1,10 @@
 """The point maze: reusing a reward after the wall moves, and learning from states or pixels."""
 
 import trodden
-from trodden._core.parallel import process_map
 from trodden.neural import AIRL, BC, GAIL, MCTEIL, retrain
 from trodden.tasks import MazeExpert, maze
 
-from common import recorder
+from common import process_map, recorder
 
 SEEDS = range(5)
 

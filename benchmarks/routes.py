@@ -9,9 +9,8 @@ import pandas as pd
 
 import trodden
 from trodden import Demonstrations, Graph
-from trodden._core.parallel import process_map
 
-from common import DATA, measured, recorder
+from common import DATA, measured, process_map, recorder
 
 SHANGHAI, SYDNEY = DATA / "shanghai_taxi", DATA / "road_networks/sydney_edges.csv"
 SEEDS = range(2000, 2020)

@@ -13,11 +13,10 @@ import warnings
 import gymnasium
 import numpy as np
 
-from trodden._core.parallel import process_map
 from trodden.experiments.mujoco import Expert, env_id
 from trodden.neural import MCTEIL
 
-from common import DATA, recorder, run
+from common import DATA, process_map, recorder, run
 
 STEPS, BARE_STEPS = 100_000, 20_000
 

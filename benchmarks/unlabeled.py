@@ -10,10 +10,9 @@ import pandas as pd
 
 import trodden
 from trodden import Demonstrations
-from trodden._core.parallel import process_map
 from trodden.experiments.messi import TASKS, Trial
 
-from common import DATA, recorder
+from common import DATA, process_map, recorder
 
 SEEDS, MOUSE_SEEDS = range(50), range(3000, 3050)
 SIZES = (2, 5, 20, 200, 2000)

@@ -10,13 +10,12 @@ import warnings
 import numpy as np
 
 import trodden
-from trodden._core.parallel import process_map
 from trodden.data.demonstrations import joined
 from trodden.experiments.mujoco import Expert, env_id, mean_return, scale_of, score
 from trodden.neural import MCTEIL, Discriminator
 from trodden.tasks import NetworkExpert
 
-from common import DATA, RESULTS, recorder
+from common import DATA, RESULTS, process_map, recorder
 
 BUDGETS = {"HalfCheetah": 10_000, "Hopper": 50_000}
 NOISES, STAGES, PRACTICE, LIKENESS = (1.75, 3.0), (0.2, 0.5, 1.0), 80_000, 1.0

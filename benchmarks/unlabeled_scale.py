@@ -6,13 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from trodden._core.parallel import process_map
 from trodden.data.writing import write_table
 from trodden.exact.roughness import Trajectories
 from trodden.model.similarity import as_similarity
 from trodden.tasks import BlockGrid, Highway, Pit
 
-from common import measured, recorder
+from common import measured, process_map, recorder
 
 GRID = BlockGrid(7)
 

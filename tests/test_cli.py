@@ -89,7 +89,7 @@ def test_a_fit_that_did_not_converge_exits_with_3_and_is_still_saved(cli):
         ("fit causal demos.csv --mdp mdp.csv --env FrozenLake-v1", "not both"),
         ("fit causal demos.csv -o demos.csv", "also an input"),
         ("fit causal demos.csv -o .", "is a folder"),
-        ("fit causal .", "cannot be read"),
+        ("fit causal .", "this folder is no"),
         ("plan --mdp mdp.csv --weights home -o m", "name=number"),
         ("plan --weights home=1 -o m", "--mdp"),
         ("predict demos.csv", "not a trodden model"),

@@ -11,6 +11,8 @@ from trodden._core.errors import DivergenceError, InputError
 from trodden._core.progress import show_progress
 
 if TYPE_CHECKING:
+    from trodden._core.cluster import using_scheduler
+    from trodden.comparison import compare
     from trodden.data.demonstrations import Demonstrations
     from trodden.data.graph import Graph
     from trodden.data.links import link_graph
@@ -56,6 +58,7 @@ __all__ = [
     "MaxEntIRL",
     "RouteFit",
     "SparseIRL",
+    "compare",
     "evaluate",
     "export",
     "inspect",
@@ -67,6 +70,7 @@ __all__ = [
     "reproduce",
     "show_progress",
     "using_columns",
+    "using_scheduler",
 ]
 
 _HOMES = {
@@ -74,6 +78,8 @@ _HOMES = {
     "MDP": "data.mdp",
     "Graph": "data.graph",
     "link_graph": "data.links",
+    "using_scheduler": "_core.cluster",
+    "compare": "comparison",
     "using_columns": "data.renaming",
     "RouteFit": "exact.routes.fit",
     "inspect": "inspection",

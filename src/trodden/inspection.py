@@ -7,6 +7,7 @@ import numpy as np
 
 from trodden._core.arrays import Ints
 from trodden._core.errors import counted, listing
+from trodden.data.copies import LONG_ENOUGH, later_copies
 from trodden.data.decisions import match
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.endings import Ending
@@ -14,14 +15,14 @@ from trodden.data.graph import Graph, as_graph, is_graph
 from trodden.data.labels import MISSING, Column
 from trodden.data.making import env_name, opened, time_limit
 from trodden.data.mdp import MDP, as_mdp
+from trodden.data.spelling import alike
 from trodden.data.trips import Moves, Trips
 from trodden.data.vectors import Vectors
 from trodden.envs.pairs import Pairs
-from trodden.envs.plausibility import outside_bounds
+from trodden.envs.plausibility import missing_codes, outside_bounds
 from trodden.envs.rollouts import spaces_of
 
-_LONG_ENOUGH = 20  # rows; shorter episodes repeat by chance
-_MOST_ACTIONS = 20
+_MOST_LISTED, _SAMPLED = 30, 100_000  # actions or columns; rows
 
 
 def inspect(demonstrations: Any, world: Any = None) -> dict[str, Any]:
@@ -35,23 +36,20 @@ def inspect(demonstrations: Any, world: Any = None) -> dict[str, Any]:
     demos = Demonstrations.read(demonstrations, discrete=isinstance(world, MDP))
     report: dict[str, Any] = {
         **demos.totals(),
-        "episode_rows": {
-            "shortest": int(demos.lengths.min()),
-            "median": float(np.median(demos.lengths)),
-            "longest": int(demos.lengths.max()),
-        },
+        "episode_rows": _lengths(demos),
     }
-    for labels, numbers, cells in (
-        ("states", "observation_size", demos.states),
-        ("actions", "action_size", demos.actions),
+    for labels, numbers, prefix, cells in (
+        ("states", "observation_size", "obs", demos.states),
+        ("actions", "action_size", "action", demos.actions),
     ):
         if isinstance(cells, Vectors):
             report[numbers] = len(cells.names)
+            report.setdefault("ranges", {}).update(_ranges(cells, prefix))
         else:
             report[labels] = int(np.count_nonzero(_uses(cells)))
     if isinstance(demos.actions, Column):
         uses = _uses(demos.actions)
-        commonest = np.argsort(-uses, kind="stable")[: min(_MOST_ACTIONS, report["actions"])]
+        commonest = np.argsort(-uses, kind="stable")[: min(_MOST_LISTED, report["actions"])]
         report["action_counts"] = {str(demos.actions.labels[c]): int(uses[c]) for c in commonest}
     warnings = list(_warnings(demos, report))
     if world is not None and demos.are_discrete:
@@ -69,6 +67,7 @@ def _on_graph(source: Any, graph: Graph) -> dict[str, Any]:
     return {
         "episodes": len(trips.demos),
         "decisions": len(moves.rows),
+        "episode_rows": _lengths(trips.demos),
         "destinations": len(np.unique(moves.destinations)),
         "nodes": len(graph.nodes),
         "edges": len(graph),
@@ -76,6 +75,15 @@ def _on_graph(source: Any, graph: Graph) -> dict[str, Any]:
         "features": list(graph.with_constant().feature_names),
         "warnings": warnings
         + [note.removesuffix(".") for note in (*moves.notes(trips.demos), *graph.notes)],
+    }
+
+
+def _lengths(demos: Demonstrations[Any]) -> dict[str, float]:
+    rows = demos.lengths
+    return {
+        "shortest": int(rows.min()),
+        "median": float(np.median(rows)),
+        "longest": int(rows.max()),
     }
 
 
@@ -91,20 +99,37 @@ def _coverage(demos: Demonstrations, mdp: MDP) -> dict[str, float]:
     }
 
 
+def _ranges(cells: Vectors, prefix: str) -> dict[str, list[float]]:
+    """The least and largest value of each column; of all together, if there are many."""
+    ends = np.column_stack([np.fmin.reduce(cells.values), np.fmax.reduce(cells.values)]).astype(
+        float
+    )
+    if len(ends) > _MOST_LISTED:
+        return {f"{prefix}_*": [ends[:, 0].min(), ends[:, 1].max()]}
+    return {f"{prefix}_{name}": pair for name, pair in zip(cells.names, ends.tolist(), strict=True)}
+
+
 def _against_spaces(demos: Demonstrations[Any], env: Any) -> Iterator[str]:
     with opened(env) as made:
         (seen, done), name, limit = spaces_of(made), env_name(made), time_limit(made) or np.inf
-    if outside := int(
-        outside_bounds(Pairs.of(demos, seen, done, name).actions, done).any(axis=1).sum()
-    ):
+    pairs = Pairs.of(demos, seen, done, name, states_only=not demos.actions.filled.any())
+    if outside := int(outside_bounds(pairs.actions, done).any(axis=1).sum()):
         yield f"outside the bounds of {name}, and clipped to them: {counted(outside, 'action')}"
+    # A few stray outside in many environments.
+    if (strays := outside_bounds(pairs.observations, seen).mean(axis=0) > 0.1).any():
+        columns = listing([f"obs_{seen.names[place]}" for place in np.flatnonzero(strays)])
+        yield f"often outside the bounds of {name}, so perhaps in other units or order: {columns}"
     if late := int(np.sum((demos.endings == Ending.TERMINATED) & (demos.true_lengths >= limit))):
         yield f"terminated at the time limit, so taken as cut off: {counted(late, 'episode')}"
+    if long := int(np.sum(demos.true_lengths > limit)):
+        yield f"past the time limit of {limit}, so perhaps joined: {counted(long, 'episode')}"
 
 
 def _warnings(demos: Demonstrations[Any], report: dict[str, Any]) -> Iterator[str]:
-    if report.get("actions") == 0:
+    if report.get("actions") == 0 and demos.are_discrete:
         yield "there are no actions, so each must follow from the next state in an MDP"
+    elif report.get("actions") == 0:
+        yield "there are no actions, so only the methods that act in an environment can learn"
     elif report.get("actions") == 1:
         yield "only one action is ever taken"
     if gaps := demos.gaps:
@@ -116,32 +141,25 @@ def _warnings(demos: Demonstrations[Any], report: dict[str, Any]) -> Iterator[st
         ("action", "action", demos.actions),
     ):
         if isinstance(cells, Vectors):
-            columns = cells.take(cells.filled).columns(prefix)
-            if fixed := [name for name, values in columns.items() if (values == values[:1]).all()]:
-                yield f"these columns never change: {listing(fixed)}"
-        elif alike := _near_duplicates(cells):
-            yield f"these {kind}s differ only in letter case or a final full stop: {listing(alike)}"
-    if copies := _copies(demos):
+            yield from _odd_columns(cells, prefix)
+        elif groups := [" and ".join(map(repr, group)) for group in alike(cells.labels)]:
+            yield f"these {kind}s differ only in case or a final full stop: {listing(groups)}"
+    if len(copies := demos.episodes.values[later_copies(demos)]):
         yield f"identical to an earlier one: {counted(len(copies), 'episode')} ({listing(copies)})"
 
 
-def _near_duplicates(column: Column) -> list[str]:
-    spellings: dict[str, list[str]] = {}
-    if not column.labels.are_integers:
-        for label in column.labels:
-            spellings.setdefault(str(label).casefold().rstrip("."), []).append(repr(label))
-    return [" and ".join(group) for group in spellings.values() if len(group) > 1]
-
-
-def _copies(demos: Demonstrations[Any]) -> list[object]:
-    sides = demos.states, demos.actions
-    pairs = np.column_stack([c.codes if isinstance(c, Column) else c.values for c in sides])
-    earliest: dict[bytes, int] = {}
-    return [
-        demos.episodes[episode]
-        for episode in np.flatnonzero(demos.lengths >= _LONG_ENOUGH).tolist()
-        if earliest.setdefault(
-            pairs[slice(*demos.offsets[episode : episode + 2])].tobytes(), episode
-        )
-        != episode
-    ]
+def _odd_columns(cells: Vectors, prefix: str) -> Iterator[str]:
+    if cells.shapes:  # in an image, many pixels are constant or alike
+        return
+    names = np.array([f"{prefix}_{name}" for name in cells.names])
+    fixed = np.fmin.reduce(cells.values) == np.fmax.reduce(cells.values)
+    if fixed.any():
+        yield f"these columns never change: {listing(names[fixed])}"
+    sample = cells.take(np.flatnonzero(cells.filled)[:: -(-len(cells) // _SAMPLED)]).values
+    firsts, groups = np.unique(sample.T, axis=0, return_index=True, return_inverse=True)[1:]
+    earlier = names[firsts[groups]]
+    if len(sample) >= LONG_ENOUGH and (twice := (earlier != names) & ~fixed).any():
+        pairs = [f"{a} and {b}" for a, b in zip(earlier[twice], names[twice], strict=True)]
+        yield f"these columns seem to be the same: {listing(pairs)}"
+    if (coded := missing_codes(sample).any(axis=0)).any():
+        yield f"a value such as -999 may stand for a missing one in: {listing(names[coded])}"

@@ -1,18 +1,26 @@
-"""Maps over local cores: in threads for work that releases the GIL, and otherwise in processes."""
+"""The one parallel map: over local cores, or over a Dask cluster while a client is active."""
 
+import functools
 import os
+import sys
+import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from functools import cache
-from typing import TypeVar
+from contextlib import AbstractContextManager, nullcontext
+from typing import Literal, TypeAlias, TypeVar
 
 from threadpoolctl import ThreadpoolController
 
+from trodden._core.cluster import Shared, active_client, on_cluster, staying_local
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# Without a cluster: threads suit work that releases the GIL; "timed" takes processes if the first
+# item shows that they are worth starting; and "here" is for work that is too small for either.
+Local: TypeAlias = Literal["threads", "processes", "timed", "here"]
 
-_controller = cache(ThreadpoolController)
+_WORTH_PROCESSES = 4.0  # seconds of work that is left
+_controller = functools.cache(ThreadpoolController)
 
 
 def serial_blas() -> AbstractContextManager[object]:
@@ -20,17 +28,80 @@ def serial_blas() -> AbstractContextManager[object]:
     return _controller().limit(limits=1)
 
 
+def parallel_map(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    local: Local,
+    shared: Shared | None = None,
+) -> Iterator[Result]:
+    """The results in order. The function must return all that it finds, and change nothing.
+
+    It travels to each of a cluster's workers once, without whatever is `shared`.
+    """
+    early: dict[int, Result] = {}
+    due = 0
+    for place, result in as_finished(function, items, local, shared):
+        early[place] = result
+        while due in early:
+            yield early.pop(due)
+            due += 1
+
+
+def as_finished(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    local: Local,
+    shared: Shared | None = None,
+) -> Iterator[tuple[int, Result]]:
+    """Each item's place and result, as soon as it is there."""
+    if len(items) > 1 and (client := active_client()):
+        yield from on_cluster(client, functools.partial(_alone, function), items, shared)
+        return
+    waiting = list(enumerate(items))
+    if local == "timed" and waiting:
+        began, (place, item) = time.perf_counter(), waiting.pop(0)
+        result = function(item)
+        slow = (time.perf_counter() - began) * len(waiting) > _WORTH_PROCESSES
+        local = "processes" if slow else "here"
+        yield place, result
+    job = functools.partial(_placed, function)
+    if local == "here" or len(waiting) <= 1:
+        yield from map(job, waiting)
+    elif local == "threads":
+        yield from _in_threads(job, waiting)
+    else:
+        from joblib import Parallel, delayed
+
+        pool = Parallel(n_jobs=-1, return_as="generator_unordered", batch_size=1, backend="loky")
+        yield from pool(map(delayed(job), waiting))
+
+
+def _placed(function: Callable[[Item], Result], entry: tuple[int, Item]) -> tuple[int, Result]:
+    return entry[0], function(entry[1])
+
+
+def _alone(function: Callable[[Item], Result], item: Item) -> Result:
+    with serial_blas():
+        return function(item)
+
+
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    if len(items) <= 1:
-        return list(map(function, items))
+    """For the parts of one linear solve, which share memory and are never worth sending away."""
+    return list(map(function, items) if len(items) <= 1 else _in_threads(function, items))
+
+
+def _in_threads(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
     with serial_blas(), ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(function, items))
+        yield from pool.map(staying_local(function), items)
 
 
-def process_map(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
-    """Yields each result, in order, as soon as it is there."""
-    from joblib import Parallel, delayed
+if sys.version_info >= (3, 12):
+    unlocked_property = functools.cached_property
+else:
 
-    return iter(
-        Parallel(n_jobs=-1, return_as="generator", batch_size=1)(map(delayed(function), items))
-    )
+    class unlocked_property(functools.cached_property[Result]):
+        """Without the lock by which all instances wait for each other in Python 3.11."""
+
+        def __init__(self, function: Callable[..., Result]) -> None:
+            super().__init__(function)
+            self.lock = nullcontext()

@@ -1,134 +1,209 @@
-"""From the fit command's options to a method, and its fit."""
+"""The commands that make a model. Their docstrings are the help text."""
 
-from dataclasses import dataclass, fields
-from importlib import import_module
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
 import trodden
+from trodden._core.errors import InputError
 from trodden.cli import options
-from trodden.cli.options import World
-from trodden.cli.output import warn
+from trodden.cli.options import Columns, Env, Json, Output, Repair, Scheduler, World, check_output
+from trodden.cli.output import print_json, say, warn
+from trodden.cli.settings import Learners, Method, Settings, is_exact, methods_with
 
-Exact = Literal["causal", "sparse", "maxent", "messi", "em", "ssirl"]
-Method = Literal[Exact, "bc", "gail", "soft-gail", "infogail", "mcteil", "airl"]
-Learners = Literal["auto", "ppo", "trpo", "off-policy"]
-
-
-@Parameter(name="*", group="Exact methods")
-@dataclass(frozen=True, kw_only=True)
-class ExactOptions:
-    objective: Literal["decisions", "features"] | None = None
-    """Fit each decision (the default) or match feature counts (maxent's default)."""
-    ridge: str | None = None
-    """The penalty on standardised weights, or auto (the default)."""
-    errors: Literal["cluster", "hessian", "opg", "bootstrap", "none"] | None = None
-    """The kind of standard errors. Default: cluster, for up to 256 features."""
-    max_iterations: int | None = None
-    """The limit for each run of the optimiser. Default: 200."""
+NOT_CONVERGED = 3
+_NO_WORLD, _NO_SETTINGS = World(), Settings()
+_NEURAL, _UNLABELED = Parameter(group="Neural methods"), Parameter(group="Unlabeled episodes")
 
 
-@Parameter(name="*", group="Unlabeled episodes")
-@dataclass(frozen=True, kw_only=True)
-class UnlabeledOptions:
-    similarity: str | None = None
-    """For messi: gaussian (the default), exponential, turns, or your own module:function."""
-    bandwidth: str | None = None
-    """Of the similarity, or auto (the default)."""
-    lambda0: str | None = None
-    """The weight of messi's penalty, or auto (the default). As published, auto is 0.05."""
-    as_published: bool | None = None
-    """Take the MESSI paper's fixed steps, and do not solve to convergence."""
-    theta_max: float | None = None
-    """The largest weight for --as-published, em and ssirl. Default: 500."""
-    iterations: int | None = None
-    """The number of steps for those three. Default: 100."""
-    eta: int | None = None
-    """The steps that em takes between two weighings. Default: 10."""
-
-
-@Parameter(name="*", group="Neural methods")
-@dataclass(frozen=True, kw_only=True)
-class NeuralOptions:
-    steps: int | None = None
-    """In the environment. Default: 300,000, or 400,000 if off-policy. For bc, the most updates."""
-    components: int | None = None
-    """Gaussians in the mixture. Default: 4, or 1 for gail, infogail and airl."""
-    codes: int | None = None
-    """For infogail. Default: 4."""
-    gate: Literal["softmax", "sparsemax"] | None = None
-    """Over components and discrete actions. Default: sparsemax for mcteil only."""
-    learner: Learners | None = None
-    """Default: off-policy for real-valued actions in episodes of 500 steps or more, else ppo."""
-    workers: int | None = None
-    """Processes that run the environment. Default: one for each core, if that pays."""
-    cold: bool | None = None
-    """Start from an untrained policy, not from behaviour cloning."""
-    thin: int | None = None
-    """Use only every so many decisions."""
-    ends: Literal["terminated", "cut"] | None = None
-    """How episodes that stop before the time limit ended. Default: work it out."""
-
-
-def fitted(
-    name: str,
+def fit(
+    method: Method,
     demos: Path,
-    unlabeled: Path | None,
-    world: World,
-    settings: dict[str, Any],
-    seed: int,
-    output: Path | None,
-    resume: bool,
-    repair: bool,
-) -> "trodden.Fit":
-    """`settings` has None for each option that was not given."""
-    from trodden.model.registry import lookup
+    /,
+    *,
+    output: Annotated[Path | None, Parameter(name=["--output", "-o"])] = None,
+    world: World = _NO_WORLD,
+    settings: Settings = _NO_SETTINGS,
+    unlabeled: Annotated[Path | None, _UNLABELED] = None,
+    episode_weights: Annotated[Path | None, _UNLABELED] = None,
+    workers: Annotated[int | None, _NEURAL] = None,
+    resume: Annotated[bool, _NEURAL] = False,
+    tensorboard: Annotated[Path | None, _NEURAL] = None,
+    repair: Repair = False,
+    columns: Columns = (),
+    scheduler: Scheduler = None,
+    seed: int = 0,
+    json: Json = False,
+) -> int:
+    """Learn a reward or a policy from demonstrations.
 
-    exact = name in get_args(Exact)
-    import_module("trodden.exact" if exact else "trodden.neural")  # which registers its methods
-    kind, given = lookup("method", name), options.given(settings)
-    workers = None if exact or name == "bc" else given.pop("workers", None)
-    if not exact:
-        given |= options.given(vars(world) | {"env": None, "repair": repair or None})
-    elif resume:
-        given["resume"] = True
-    options.check_apply(given, {field.name for field in fields(kind) if field.init}, name)
-    for option in ("ridge", "bandwidth", "lambda0"):
-        if given.get(option, "auto") != "auto":
-            given[option] = options.number(f"--{option}, unless it is auto,", given[option])
-    if ":" in given.get("similarity", ""):
-        given["similarity"] = options.function("--similarity", given["similarity"])
-    method = kind(**given)
-    if exact:
-        read = trodden.Demonstrations.read(
-            demos, cluster=method.cluster, discrete=True, trips=world.graph is not None
-        )
-        known = world.read(read, unlabeled)
-        return method.fit(read, known, unlabeled=unlabeled, repair=repair, seed=seed)
-    if name == "bc":  # it takes seconds, so resuming is starting again
-        return method.fit(demos, world.env, unlabeled=unlabeled, seed=seed)
-    checkpoint = checkpoint_of(output)
+    The exact methods learn both, from discrete states and actions: causal has
+    softmax choices, sparse has sparsemax choices, and maxent is a baseline.
+    They take trips on a --graph too. With no world at all, the dynamics are
+    counted from the demonstrations.
+
+    Given --unlabeled, causal, sparse and the neural methods find the episodes
+    that behave like the demonstrations, and learn from those too. messi instead
+    asks that similar episodes have similar returns; em and ssirl are its baselines.
+
+    The neural methods learn a policy. bc needs no simulator. mcteil improves
+    on it by acting in --env; gail, soft-gail and infogail are its baselines,
+    and airl also learns a reward to reuse. Those five can do without actions.
+
+    Args:
+        method: One of the above.
+        demos: A table or a data set of episodes.
+        output: The model file to write, such as model.trodden.
+        unlabeled: A table of more episodes, of unknown quality.
+        episode_weights: A CSV file to write, with how far each of them was trusted.
+        workers: Processes that run the environment. Default: one for each core, if that pays.
+        resume: Go on with an interrupted fit, from the checkpoint beside the output.
+        tensorboard: A folder to write the training history to.
+        seed: The same seed gives the same fit.
+    """
+    inputs = demos, unlabeled, world.mdp, world.graph, world.features
+    check_output(output, *inputs)
+    if episode_weights:
+        options.check_table_output(episode_weights, *inputs, option="--episode-weights")
+        if not unlabeled or method in ("messi", "ssirl"):
+            raise InputError(
+                "--episode-weights needs --unlabeled, and a method other than messi or ssirl"
+            )
+        if output and output.resolve() == episode_weights.resolve():
+            raise InputError(f"{output} cannot be both the model and --episode-weights")
+    chosen = methods_with([method], settings, world)[method]
+    exact = is_exact(chosen)
+    running: dict[str, Any] = {
+        "workers": workers,
+        "resume": resume or None,
+        "tensorboard": tensorboard,
+    }
+    running |= {"repair": repair or None, "scheduler": scheduler}
+    neural = ("resume", "tensorboard") + ("workers",) * (method != "bc")
+    options.check_apply(
+        options.given(running), ("repair", "scheduler") if exact else neural, method
+    )
+    with trodden.show_progress(), trodden.using_scheduler(scheduler):
+        with options.using(columns):
+            read, pile = options.episodes(demos, unlabeled, chosen.cluster, world, exact)
+            known = world.read(read, pile) if exact else world.env
+        # A file without a decision goes on as an empty table, so that the fit says so.
+        given: dict[str, Any] = {"unlabeled": pile or (unlabeled and {}), "seed": seed}
+        given |= {"repair": repair} if exact else {"callback": _logging(tensorboard)}
+        if exact or method == "bc":  # which takes seconds, so resuming is starting again
+            result = chosen.fit(read, known, **given)
+        else:
+            result = _trained(chosen, read, known, output, resume, workers=workers, **given)
+    checkpoint = _checkpoint_of(output) if getattr(result, "fingerprint", None) else None
+    if checkpoint and output and output.exists() and not result.converged:
+        warn(f"warning: {output} is left as it was; the last good policy is in {checkpoint}")
+        output = None
+    _finish(result, output, json)
+    if episode_weights and (borrowing := getattr(result, "borrowing", None)):
+        borrowing.write_csv(episode_weights)
+    if checkpoint and result.converged:
+        checkpoint.unlink(missing_ok=True)
+    return 0 if result.converged else NOT_CONVERGED
+
+
+def _logging(folder: Path | None) -> Any:
+    return folder and trodden.neural.TensorBoard(folder)
+
+
+def _trained(
+    method: Any, demos: Any, env: Any, output: Path | None, resume: bool, **given: Any
+) -> Any:
+    checkpoint = _checkpoint_of(output)
     # With no checkpoint left, the model itself says whether this fit has finished already.
     source = output if resume and checkpoint and not checkpoint.exists() else resume
     try:
-        return method.fit(
-            demos,
-            world.env,
-            unlabeled=unlabeled,
-            seed=seed,
-            workers=workers,
-            checkpoint=checkpoint,
-            resume=source,
-        )
+        return method.fit(demos, env, checkpoint=checkpoint, resume=source, **given)
     except KeyboardInterrupt:
         if checkpoint and checkpoint.exists():
             warn(f"interrupted; add --resume to the same command to go on from {checkpoint}")
         raise
 
 
-def checkpoint_of(output: Path | None) -> Path | None:
+def _checkpoint_of(output: Path | None) -> Path | None:
     if output is None or (output.exists() and not output.is_file()):
         return None
     return output.with_name(f"{output.name}.checkpoint")
+
+
+def plan(
+    *,
+    weights: tuple[str, ...],
+    output: Output,
+    world: World = _NO_WORLD,
+    entropy: Literal["shannon", "tsallis"] = "shannon",
+    alpha: float = 1.0,
+    columns: Columns = (),
+    json: Json = False,
+) -> None:
+    """Make a model from known weights.
+
+    Args:
+        weights: As in time=-1,toll=-0.5. Without --features the names are states, and the rest 0.
+        output: The model file to write, such as model.trodden.
+        entropy: shannon gives softmax choices, tsallis gives sparsemax choices.
+        alpha: The weight of the entropy.
+    """
+    check_output(output, world.mdp, world.graph, world.features)
+    named = options.named_numbers(weights)
+    with trodden.show_progress():
+        with options.using(columns):
+            known = world.read()
+        result = trodden.plan(known, named, entropy=entropy, alpha=alpha)
+    _finish(result, output, json)
+
+
+def retrain(
+    model: Path,
+    /,
+    *,
+    env: Env,
+    output: Output,
+    steps: int | None = None,
+    learner: Learners | None = None,
+    workers: int | None = None,
+    tensorboard: Path | None = None,
+    seed: int = 0,
+    json: Json = False,
+) -> int:
+    """Train a new policy in a changed environment, under the reward that airl learned.
+
+    Args:
+        model: A model file.
+        env: A Gymnasium id, with the same spaces as the model's.
+        output: The model file to write.
+        steps: In the environment. Default: as for the model.
+        learner: Default: as for the model.
+        workers: Processes that run the environment. Default: one for each core, if that pays.
+        tensorboard: A folder to write the training history to.
+        seed: The same seed gives the same policy.
+    """
+    check_output(output, model)
+    with trodden.show_progress():
+        result = trodden.neural.retrain(
+            trodden.load(model),
+            env,
+            steps=steps,
+            learner=learner,
+            seed=seed,
+            workers=workers,
+            callback=_logging(tensorboard),
+        )
+    _finish(result, output if result.converged else None, json)
+    return 0 if result.converged else NOT_CONVERGED
+
+
+def _finish(result: "trodden.Fit", output: Path | None, json: bool) -> None:
+    try:
+        if output:
+            result.save(output)
+    finally:  # a long fit is still shown if its file cannot be written
+        if json:
+            print_json(result.to_dict())
+        else:
+            say(result.summary())

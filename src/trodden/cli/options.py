@@ -33,6 +33,10 @@ Columns = Annotated[
         show_default=False,
     ),
 ]
+Scheduler = Annotated[
+    str | None,
+    Parameter(help="A Dask scheduler's address, to use in place of this machine's cores."),
+]
 Deterministic = Annotated[bool, Parameter(help="Take the likeliest action, not a drawn one.")]
 Code = Annotated[int | None, Parameter(help="An infogail model's code, from 0. Default: drawn.")]
 EditedGraph = Annotated[Path | None, Parameter(help="An edited network to apply the weights to.")]
@@ -64,7 +68,11 @@ class World:
     horizon: int | None = None
     """The number of decisions in a whole episode, if that is fixed."""
 
-    def read(self, demonstrations: Any = None, unlabeled: Path | None = None) -> Any:
+    @property
+    def is_table(self) -> bool:
+        return bool(self.mdp or self.graph)
+
+    def read(self, demonstrations: Any = None, unlabeled: Any = None) -> Any:
         """The graph or the MDP, counted from the demonstrations if no dynamics were given."""
         if self.graph:
             check_apply(given(vars(self)), ("graph", "use", "discount"), "a graph")
@@ -92,25 +100,15 @@ class World:
         )
 
 
-@Parameter(name="*", group="For mujoco")
-@dataclass(frozen=True, kw_only=True)
-class MujocoOptions:
-    experts: Path | None = None
-    """A folder with policy_Hopper.npz or demos_Hopper-v4.npz, and so on for each task."""
-    tasks: tuple[str, ...] | None = None
-    """Some of halfcheetah, walker2d, reacher, ant and hopper, separated by commas."""
-    demonstrations: tuple[str, ...] | None = None
-    """How many to learn from. Default: 4,11,18,25."""
-    only: tuple[str, ...] | None = None
-    """Some of bc, gail, soft-gail, infogail and mcteil (the default), cold-mcteil, ppo-mcteil."""
-    steps: int | None = None
-    """The same budget for each method. Default: the learner's own."""
+def episodes(
+    demos: Path, unlabeled: Path | None, cluster: str | None, world: World, discrete: bool
+) -> tuple[Any, Any]:
+    """Both kinds, read once for the world and the methods. The second may be None."""
+    from trodden.data.demonstrations import read_unlabeled
 
-    def given(self) -> dict[str, Any]:
-        found = {k: items(v) if isinstance(v, tuple) else v for k, v in given(vars(self)).items()}
-        if counts := found.get("demonstrations"):
-            found["demonstrations"] = [int(text) if text.isdecimal() else text for text in counts]
-        return found
+    trips = world.graph is not None
+    read = trodden.Demonstrations.read(demos, cluster=cluster, discrete=discrete, trips=trips)
+    return read, read_unlabeled(unlabeled, cluster, discrete=discrete, trips=trips)
 
 
 def given(settings: dict[str, Any]) -> dict[str, Any]:
@@ -174,5 +172,13 @@ def check_output(output: Path | None, *inputs: Path | None, option: str = "-o") 
         return
     if output.is_dir():
         raise InputError(f"{output} is a folder; {option} takes the name of a file")
-    if any(path and path.exists() and path.samefile(output) for path in inputs):
+    files = (Path(str(path).rpartition("#")[0] or path) for path in inputs if path)  # or sheets
+    if any(path and path.exists() and path.samefile(output) for path in (*inputs, *files)):
         raise InputError(f"{output} is also an input; choose another name for {option}")
+
+
+def check_table_output(output: Path, *inputs: Path | None, option: str = "-o") -> None:
+    from trodden.data.writing import check_table_name
+
+    check_output(output, *inputs, option=option)
+    check_table_name(output)

@@ -4,7 +4,7 @@ import io
 import json
 import math
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trodden._core.errors import printable
@@ -57,13 +57,3 @@ def _text(value: Any) -> str:
     if isinstance(value, list):
         return ", ".join(map(_text, value))
     return f"{value:,.6g}" if isinstance(value, float) else f"{value:,}"
-
-
-def print_table(rows: Sequence[Mapping[str, str]]) -> None:
-    widths = {name: max(len(name), *(len(row[name]) for row in rows)) for name in rows[0]}
-
-    def cells(row: Mapping[str, str]) -> Iterator[str]:
-        for place, (name, width) in enumerate(widths.items()):
-            yield row[name].rjust(width) if place else row[name].ljust(width)
-
-    say("\n".join("   ".join(cells(row)) for row in [{name: name for name in widths}, *rows]))

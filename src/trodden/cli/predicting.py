@@ -1,6 +1,7 @@
-"""From the predict command's options to a table."""
+"""The commands that use a model. Their docstrings are the help text."""
 
 from dataclasses import dataclass
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,19 @@ from cyclopts import Parameter
 import trodden
 from trodden._core.errors import InputError
 from trodden.cli import options
+from trodden.cli.options import (
+    Code,
+    Columns,
+    Deterministic,
+    EditedGraph,
+    Env,
+    Json,
+    Output,
+    Repair,
+    Scheduler,
+    Terminal,
+)
+from trodden.cli.output import print_columns, print_facts, print_json, warn
 
 
 @Parameter(name="*", group="On a graph")
@@ -28,7 +42,127 @@ class RouteOptions:
     """An edited network, to which the learned weights are applied."""
 
 
-def predicted(
+_NO_ROUTES = RouteOptions()
+
+
+def predict(
+    model: Path,
+    /,
+    *,
+    mdp: Path | None = None,
+    features: Path | None = None,
+    terminal: Terminal = (),
+    routes: RouteOptions = _NO_ROUTES,
+    columns: Columns = (),
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> None:
+    """Print the policy as CSV: state, action, probability and the state's value.
+
+    On a graph, give --to for that table (the action is the next node), --demand for
+    the flow on each edge, --to and --start for routes, or --trip for destinations.
+
+    Args:
+        model: A model file.
+        mdp: Changed transitions, to which the learned reward is applied.
+        features: Changed features, matched by name. Default: the model's own.
+    """
+    with trodden.show_progress(), trodden.using_scheduler(scheduler), options.using(columns):
+        table, warnings = _predicted(model, mdp, features, terminal, routes)
+    for warning in warnings:
+        warn(f"warning: {warning}")
+    print_columns(table, warnings, json)
+
+
+def sample(
+    model: Path,
+    /,
+    *,
+    episodes: int,
+    output: Output,
+    start: str | None = None,
+    to: str | None = None,
+    demand: Path | None = None,
+    graph: EditedGraph = None,
+    length: int | None = None,
+    env: Env = None,
+    deterministic: Deterministic = False,
+    code: Code = None,
+    seed: int = 0,
+    columns: Columns = (),
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> None:
+    """Simulate demonstrations from a model.
+
+    Args:
+        model: A model file.
+        episodes: How many.
+        output: The file to write: .csv, .tsv, .parquet, .npz, or a Minari folder such as mine-v0.
+        start: The first state. Default: where the demonstrations started, or anywhere.
+        to: On a graph, the destination.
+        demand: On a graph, a table of origin, destination and trips to draw from.
+        length: The most decisions in an episode. Default: to its end, or as in the demonstrations.
+        env: A Gymnasium id, for a neural model. Default: the one it was trained in.
+        seed: The same seed gives the same episodes.
+    """
+    options.check_table_output(output, model, demand, graph)
+    with trodden.show_progress(), trodden.using_scheduler(scheduler), options.using(columns):
+        loaded = _on_graph(trodden.load(model), graph)
+        given = options.given(
+            {"start": start, "env": env, "deterministic": deterministic or None, "code": code}
+        )
+        given |= options.given({"length": length, "to": to, "demand": demand})
+        options.check_apply(given, signature(loaded.sample).parameters, str(model))
+        demos = loaded.sample(episodes, seed=seed, **given)
+    with trodden.show_progress():
+        demos.save(output)
+    (print_json if json else print_facts)(demos.totals())
+
+
+def evaluate(
+    model: Path,
+    demos: Path | None = None,
+    /,
+    *,
+    env: Env = None,
+    episodes: int = 100,
+    length: int | None = None,
+    deterministic: Deterministic = False,
+    code: Code = None,
+    graph: EditedGraph = None,
+    repair: Repair = False,
+    seed: int = 0,
+    columns: Columns = (),
+    scheduler: Scheduler = None,
+    json: Json = False,
+) -> None:
+    """Score a model on demonstrations, or by its return in an environment.
+
+    Args:
+        model: A model file.
+        demos: A table or a data set of episodes.
+        env: A Gymnasium id.
+        episodes: How many to run in the environment.
+        length: The most steps in one. Default: the environment's limit, or else at least 1,000.
+        seed: For the environment and the policy's draws.
+    """
+    with trodden.show_progress(), trodden.using_scheduler(scheduler), options.using(columns):
+        scores = trodden.evaluate(
+            _on_graph(trodden.load(model), graph),
+            demos,
+            env=env,
+            episodes=episodes,
+            length=length,
+            seed=seed,
+            deterministic=deterministic,
+            code=code,
+            repair=repair,
+        )
+    (print_json if json else print_facts)(scores)
+
+
+def _predicted(
     model: Path,
     mdp: Path | None,
     features: Path | None,
@@ -40,7 +174,7 @@ def predicted(
     if hasattr(fit, "graph"):
         changes = options.given({"mdp": mdp, "features": features, "terminal": terminal})
         options.check_apply(changes, (), f"{model}, which is on a graph")
-        fit = on_graph(fit, asked.graph)
+        fit = _on_graph(fit, asked.graph)
         columns, warnings = _table(fit, asked)
         return columns, tuple(dict.fromkeys([*fit.caveats, *warnings]))
     options.check_apply(options.given(vars(asked)), (), f"{model}, which is not on a graph")
@@ -53,7 +187,7 @@ def predicted(
     return fit.policy.columns(), getattr(fit, "caveats", ())
 
 
-def on_graph(fit: Any, graph: Path | None) -> Any:
+def _on_graph(fit: Any, graph: Path | None) -> Any:
     if graph and not hasattr(fit, "graph"):
         raise InputError("--graph applies only to a model that is on a graph")
     return fit.on(graph) if graph else fit

@@ -9,6 +9,7 @@ import numpy as np
 from trodden._core.arrays import Floats, ReadOnlyArrays, first
 from trodden._core.errors import InputError, listing, suggestion
 from trodden.data.labels import folded
+from trodden.data.spelling import bare
 from trodden.data.table import Table
 
 CONSTANT = "constant"
@@ -83,7 +84,7 @@ def _numbers(table: Table, name: str) -> dict[str, Floats]:
 def _levels(table: Table, name: str) -> dict[str, Floats]:
     """Indicators, the commonest first; none for a name or some other free text."""
     column = table.optional_labels(name)
-    keys = [folded(label) for label in column.labels]
+    keys = [bare(folded(label)) for label in column.labels]
     if not 0 < len(set(keys)) <= MOST_LEVELS:
         return {}
     column = table.labels(name)

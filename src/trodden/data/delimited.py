@@ -23,6 +23,7 @@ from trodden.data.writing import unescaped
 _SEPARATORS = ",;\t|"
 _BLOCK = 1 << 22  # characters
 _HELD_IN_MEMORY = 1 << 23  # bytes; a larger file's cells would take more room than its arrays
+_QUICK_TO_WRITE = "COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 10000"
 _LAST_ROW = "the end of the file"
 _TOO_MANY_CELLS = "there are more cells than the header has names (is a separator unquoted?)"
 _OPEN_QUOTE = "a quotation mark is not closed, or text follows it within the cell"
@@ -74,7 +75,8 @@ class DelimitedTable(SqlTable):
         trimmed = ", ".join(f"nullif(trim({cell}), '') AS {cell}" for cell in cells)
         # DuckDB cannot read in parallel if a quoted cell has a line break.
         rows = f"""SELECT *, coalesce({", ".join(cells[named:])}) IS NOT NULL AS overflows,
-            coalesce({", ".join(cells)}) IS NULL AS empty, c0 = '{_LAST_ROW}' AS last
+            coalesce(nullif(c0, '```'), {", ".join(cells[1:])}) IS NULL AS empty,
+            c0 = '{_LAST_ROW}' AS last
             FROM (SELECT {trimmed} FROM read_csv({quoted(copy)}, delim = {quoted(self._separator)},
             auto_detect = false, header = false, skip = {header_row}, columns = {{{types}}},
             quote = '"', escape = '"', null_padding = true, parallel = {not has_quotes},
@@ -85,8 +87,9 @@ class DelimitedTable(SqlTable):
                 self._database.execute(f"CREATE TEMP TABLE parsed AS {rows}")
                 stored = "SELECT rowid AS row, * FROM parsed"
             else:
-                size = max(2**19 // len(cells), 2048)
-                self._database.execute(f"COPY ({rows}) TO {spilled} (ROW_GROUP_SIZE {size})")
+                options = f"ROW_GROUP_SIZE {max(2**19 // len(cells), 2048)}, {_QUICK_TO_WRITE}"
+                # With more threads, DuckDB would hold all the rows to keep them in order.
+                connection(threads=1).execute(f"COPY ({rows}) TO {spilled} ({options})")
                 stored = f"SELECT file_row_number AS row, * FROM read_parquet({spilled})"
         except duckdb.Error as error:
             raise InputError(_parse_failure(name, str(error))) from error

@@ -68,23 +68,13 @@ class Dynamics(ReadOnlyArrays):
         return entries(self._row_numbers, states, actions + 1) - 1
 
     def state_code(self, state: object) -> int:
-        if (code := self.states.code(state)) == MISSING:
-            raise InputError(f"{self.source} has no state {state!r}{self.states.hint(state)}")
-        return code
+        return self.states.known("state", state, self.source)
 
     def state_codes(self, column: Column, origin: Origin) -> Ints:
-        """Another table's states as codes here. An unknown state is an error."""
-        return self._known("state", self.states, column, origin)
+        return origin.known("state", column, self.states, self.source)
 
     def action_codes(self, column: Column, origin: Origin) -> Ints:
-        return self._known("action", self.actions, column, origin)
-
-    def _known(self, kind: str, labels: Labels, column: Column, origin: Origin) -> Ints:
-        codes = column.recoded(labels)
-        if (row := first((codes == MISSING) & column.filled)) is not None:
-            label = column[row]
-            raise origin.error(row, f"{kind} {label!r} is not in {self.source}{labels.hint(label)}")
-        return codes
+        return origin.known("action", column, self.actions, self.source)
 
     def describe_row(self, row: int | np.integer[Any]) -> str:
         state, action = self.states[self.segments.owners[row]], self.row_actions[row]

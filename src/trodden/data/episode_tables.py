@@ -8,12 +8,13 @@ import numpy as np
 from trodden._core.arrays import Bools, Ints, first, offsets_of, places_within
 from trodden._core.errors import InputError
 from trodden.data.endings import Ending
-from trodden.data.labels import Column, as_label
+from trodden.data.labels import Column, Labels, as_label
 from trodden.data.readers import is_table, read_table
 from trodden.data.table import Table
 from trodden.data.vectors import read_cells
 
-_OTHERS = ("episode", "action or action_*", "step", "weight", "terminated", "truncated", "edge")
+_FLAGS = ("terminated", "truncated")
+_OTHERS = ("episode", "action or action_*", "step", "weight", "edge", *_FLAGS)
 
 
 def read_episode_table(
@@ -28,6 +29,10 @@ def read_episode_table(
         source = [[(as_label(node), None) for node in trip] for trip in source]
     columns = source if is_table(source) else _named_columns(source)
     table = read_table(columns, role, ["state or edge" if trips else "state or obs_*"], _OTHERS)
+    return _in_episodes(table, cluster, discrete, trips)
+
+
+def _cells(table: Table, discrete: bool, trips: bool) -> dict[str, Any]:
     cells: tuple[Any, Any]
     if trips and "state" not in table and "edge" in table:
         cells = Column.empty(len(table)), Column.empty(len(table))
@@ -36,7 +41,7 @@ def read_episode_table(
         cells = table.labels("state"), table.optional_labels("action")
     else:
         cells = read_cells(table)
-    return _in_episodes(table, cluster, *cells)
+    return dict(zip(("states", "actions"), cells, strict=True))
 
 
 def _named_columns(source: Any) -> Any:
@@ -58,50 +63,54 @@ def _named_columns(source: Any) -> Any:
     return columns
 
 
-def _in_episodes(table: Table, cluster: str | None, states: Any, actions: Any) -> dict[str, Any]:
-    terminated, truncated = table.flags("terminated"), table.flags("truncated")
-    if "episode" not in table and ("terminated" in table or "truncated" in table):
-        episodes = Column.of(offsets_of((terminated | truncated)[:-1].astype(np.int64)))
-    else:
-        episodes = table.labels("episode")
-    order: Ints | slice = slice(None)  # most files are in order, and then nothing is copied
-    if (episodes.codes[1:] < episodes.codes[:-1]).any():
-        order = np.argsort(episodes.codes, kind="stable")
-    numbers = np.arange(len(episodes.labels) + 1, dtype=episodes.codes.dtype)
-    offsets = episodes.codes[order].searchsorted(numbers)
-    if "step" in table:
-        order, steps = _in_step_order(table, episodes, order)
-    else:
-        steps = places_within(offsets)
+def _in_episodes(table: Table, cluster: str | None, discrete: bool, trips: bool) -> dict[str, Any]:
+    """Each array is put in order in turn, so that few are held twice."""
+    labels, offsets, order, steps = _ordered(table)
+    fields = _cells(table, discrete, trips)
+    for name in fields:
+        fields[name] = fields[name].take(order)
     ones = np.broadcast_to(1.0, len(table))
-    fields = {
-        "episodes": episodes.labels,
+    fields |= {
+        "episodes": labels,
         "offsets": offsets,
-        "states": states.take(order),
-        "actions": actions.take(order),
-        "steps": steps,
         "weights": table.numbers("weight", least=0)[order] if "weight" in table else ones,
         "origin": table.origin.take(order),
         "cluster": cluster,
         "clusters": table.labels(cluster).take(order) if cluster else None,
         "edges": table.optional_labels("edge").take(order) if "edge" in table else None,
     }
-    flagged = [_flagged(fields, flags[order]) for flags in (terminated, truncated)]
+    flagged = [_flagged(fields, table.flags(name)[order]) for name in _FLAGS]
     endings = np.select(flagged, [Ending.TERMINATED, Ending.TRUNCATED], Ending.UNFLAGGED)
-    return fields | {"endings": endings}
+    del order
+    steps = places_within(offsets) if steps is None else steps.astype(np.int64, copy=False)
+    return fields | {"endings": endings, "steps": steps}
 
 
-def _in_step_order(
-    table: Table, episodes: Column, order: Ints | slice
-) -> tuple[Ints | slice, Ints]:
-    steps = table.integers("step")
-    same_episode = np.diff(episodes.codes[order]) == 0
-    if (same_episode & (steps[order][1:] < steps[order][:-1])).any():
-        order = np.lexsort((steps, episodes.codes))
-    if (place := first(same_episode & (steps[order][1:] == steps[order][:-1]))) is not None:
-        row = np.arange(len(table))[order][place + 1]
-        raise table.origin.error(row, f"episode {episodes[row]!r} has step {steps[row]} twice")
-    return order, steps[order]
+def _ordered(table: Table) -> tuple[Labels, Ints, Ints | slice, Ints | None]:
+    """The episodes, their offsets, the order of the rows, and any steps in that order."""
+    if "episode" not in table and any(name in table for name in _FLAGS):
+        ends = np.logical_or(*map(table.flags, _FLAGS))
+        episodes = Column.of(offsets_of(ends[:-1].astype(np.int64)))
+    else:
+        episodes = table.labels("episode")
+    steps = table.integers("step") if "step" in table else None
+    order: Ints | slice = slice(None)  # most files are in order, and then nothing is copied
+    labels, codes = episodes.labels, episodes.codes
+    del episodes
+    if (codes[1:] < codes[:-1]).any():
+        order = np.argsort(codes, kind="stable").astype(np.uint32)
+        codes = codes[order]
+    offsets = codes.searchsorted(np.arange(len(labels) + 1, dtype=codes.dtype))
+    if steps is None:
+        return labels, offsets, order, None
+    steps, same_episode = steps[order], codes[1:] == codes[:-1]
+    if (same_episode & (steps[1:] < steps[:-1])).any():
+        within = np.lexsort((steps, codes)).astype(np.uint32)
+        order, steps = within if isinstance(order, slice) else order[within], steps[within]
+    if (place := first(same_episode & (steps[1:] == steps[:-1]))) is not None:
+        cause = f"episode {labels[codes[place]]!r} has step {steps[place]} twice"
+        raise table.origin.take(order).error(place + 1, cause)
+    return labels, offsets, order, steps
 
 
 def _flagged(fields: dict[str, Any], flags: Bools) -> Bools:

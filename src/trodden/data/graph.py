@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, Sparse, first, offsets_of
+from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, Sparse, offsets_of
 from trodden._core.errors import InputError, check_number, counted, listing
 from trodden._core.progress import task
 from trodden.data.attributes import CONSTANT, Attributes, read_attributes
 from trodden.data.features import Features
-from trodden.data.labels import MISSING, Column, Label, Labels, folded
+from trodden.data.labels import Column, Label, Labels, folded
 from trodden.data.networkx_tables import edge_columns, is_networkx
 from trodden.data.readers import read_table
 from trodden.data.renaming import ColumnNames, using_columns
@@ -119,8 +119,8 @@ class Graph(ReadOnlyArrays):
         kept = np.ones(len(self), dtype=bool)
         for edge in edges:
             if isinstance(edge, tuple | list) and len(edge) == 2:
-                tail, head = map(self.node_code, edge)
-                closed = (self.tails == tail) & (self.heads == head)
+                closed = np.zeros(len(self), dtype=bool)
+                closed[self.joining(*edge)] = True
             else:
                 closed = self.names.codes == self.names.labels.code(edge)
             if not closed.any():
@@ -200,6 +200,13 @@ class Graph(ReadOnlyArrays):
         firsts = self._keys.searchsorted(keys)
         return firsts, self._keys.searchsorted(keys, side="right") - firsts
 
+    def joining(self, source: object, target: object) -> slice:
+        """The edges from one node to another, by their labels."""
+        (start,), (count,) = self.between(
+            *np.array([[self.node_code(n)] for n in (source, target)])
+        )
+        return slice(start, start + count)
+
     def matrix(self, entries: Floats) -> Sparse:
         """Nodes x nodes, with an entry for each edge; parallel ones stay apart."""
         indices = self.heads.astype(np.int32), self.offsets.astype(np.int32)
@@ -214,16 +221,10 @@ class Graph(ReadOnlyArrays):
         return self.matrix(np.ones(len(self))).T.tocsr()
 
     def node_code(self, node: object) -> int:
-        if (code := self.nodes.code(node)) == MISSING:
-            raise InputError(f"{self.source} has no node {node!r}{self.nodes.hint(node)}")
-        return code
+        return self.nodes.known("node", node, self.source)
 
     def node_codes(self, column: Column, origin: Origin) -> Ints:
-        codes = column.recoded(self.nodes)
-        if (row := first(codes == MISSING)) is not None:
-            hint = self.nodes.hint(column[row])
-            raise origin.error(row, f"node {column[row]!r} is not in {self.source}{hint}")
-        return codes
+        return origin.known("node", column, self.nodes, self.source)
 
     def labels(self, nodes: Any) -> list[Label]:
         return list(self.nodes.values[nodes].tolist())

@@ -36,13 +36,18 @@ class Kind:
         known = [*_VECTORS, *(theirs for n in _VECTORS for theirs in renamings().get(n, ()))]
         return self._has_episodes and folded(name) in map(folded, known)
 
+    def _ours(self, name: str) -> str:
+        """As in "Next State", which like "nextState" is next_state."""
+        joined = re.sub(r"[ .-]+|(?<=[a-z])(?=[A-Z0-9])", "_", name.strip())
+        return joined if joined != name and self.takes(folded(joined)) else name
+
     def _patterns(self, required: str) -> list[str]:
         theirs = [names[0] for name, names in renamings().items() if _matches(name, required)]
         return [*theirs, *required.split(" or ")]
 
     def found(self, cells: Sequence[str]) -> int:
         """How many of the required names a row has."""
-        names = {*map(folded, cells), *_groups(cells)}
+        names = {*map(folded, cells), *map(folded, map(self._ours, cells)), *_groups(cells)}
         return sum(
             any(
                 folded(pattern) in names or any(fnmatchcase(name, pattern) for name in names)
@@ -88,7 +93,7 @@ class Kind:
         taken = {place for _, place in renamed}
         return renamed + [
             (name, place)
-            for name, place in named
+            for name, place in ((self._ours(name), place) for name, place in named)
             if place not in taken and not any(fnmatchcase(folded(name), p) for p in hidden)
         ]
 

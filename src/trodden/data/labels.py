@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trodden._core.arrays import Bools, Ints, ReadOnlyArrays, distinct
-from trodden._core.errors import suggestion
+from trodden._core.errors import InputError, suggestion
 
 Label: TypeAlias = int | str
 
@@ -104,6 +104,12 @@ class Labels(ReadOnlyArrays):
         return (
             self._codes.get(_ZERO_FRACTION.sub("", str(label)), MISSING) if code is None else code
         )
+
+    def known(self, kind: str, label: object, source: str) -> int:
+        """The code of a label that must be here."""
+        if (code := self.code(label)) == MISSING:
+            raise InputError(f"{source} has no {kind} {label!r}{self.hint(label)}")
+        return code
 
     def codes(self, other: "Labels") -> Ints:
         """The code here of each of the other labels, or MISSING."""

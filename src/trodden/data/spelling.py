@@ -12,17 +12,17 @@ def alike(labels: Iterable[Label]) -> list[list[str]]:
     """The groups that differ only in letter case, letter width or a final full stop."""
     groups: dict[str, list[str]] = {}
     for label in dict.fromkeys(label for label in labels if isinstance(label, str)):
-        groups.setdefault(_bare(label).casefold(), []).append(label)
+        groups.setdefault(bare(label).casefold(), []).append(label)
     return [group for group in groups.values() if len(group) > 1]
 
 
-def _bare(label: str) -> str:
+def bare(label: str) -> str:
     return unicodedata.normalize("NFKC", label).rstrip(".")
 
 
 def _is_typed(label: str) -> bool:
     """As people write words, and unlike a code such as aB."""
-    text = _bare(label)
+    text = bare(label)
     return text in (text.lower(), text.upper(), text.title(), text.capitalize())
 
 

@@ -15,17 +15,18 @@ _AT_ONCE = 2_000_000  # cells that are fetched by one query
 
 
 @cache
-def _engine(process: int) -> Any:
-    """One in-memory database per process, since starting one takes longer than a small file."""
+def _engine(process: int, threads: int | None) -> Any:
+    """In-memory databases are kept, since starting one takes longer than a small file."""
     import duckdb
 
-    settings = {"autoinstall_known_extensions": False, "enable_external_file_cache": False}
-    return duckdb.connect(config=settings | {"temp_directory": ""})
+    settings: dict[str, Any] = {"temp_directory": ""} | ({"threads": threads} if threads else {})
+    off = ("autoinstall_known_extensions", "enable_external_file_cache")
+    return duckdb.connect(config=settings | dict.fromkeys(off, False))
 
 
-def connection() -> Any:
+def connection(threads: int | None = None) -> Any:
     """Its temporary tables go with it."""
-    database = _engine(os.getpid()).cursor()
+    database = _engine(os.getpid(), threads).cursor()
     database.execute("SET enable_progress_bar = false")
     return database
 

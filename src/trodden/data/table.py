@@ -12,7 +12,7 @@ import numpy as np
 from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, first
 from trodden._core.errors import InputError, listing, suggestion
 from trodden.data.headers import Kind
-from trodden.data.labels import MISSING, Column, as_label, folded
+from trodden.data.labels import MISSING, Column, Labels, as_label, folded
 
 _GROUPED = re.compile(r"\W?[1-9]\d{0,2}([.,\s']\d{3})+([.,]\d+)?")
 _ROUNDED = re.compile(r"[0-9][.,][0-9]+[eE]\+(1[1-9]|2[0-9])")  # as a spreadsheet saves a long id
@@ -29,6 +29,14 @@ class Origin(ReadOnlyArrays):
 
     def error(self, row: int | np.integer[Any], cause: str) -> InputError:
         return InputError(f"{self.name}, row {self.row_numbers[row]}: {cause}")
+
+    def known(self, kind: str, column: Column, labels: Labels, source: str) -> Ints:
+        """One of these rows' columns as codes among another table's labels, where all must be."""
+        codes = column.recoded(labels)
+        if (row := first((codes == MISSING) & column.filled)) is not None:
+            label = column[row]
+            raise self.error(row, f"{kind} {label!r} is not in {source}{labels.hint(label)}")
+        return codes
 
     def take(self, rows: Ints | Bools | slice) -> "Origin":
         return Origin(self.name, self.row_numbers[rows])
@@ -84,7 +92,11 @@ class Table(ABC):
         self._place(name)
         column = self.optional_labels(name)
         if (row := first(column.codes == MISSING)) is not None:
-            raise self.origin.error(row, f"{self.spelling(name)} is empty")
+            extra = {0: "units", len(self) - 1: "totals or notes"}.get(row)
+            hint = (
+                f"; if this row holds {extra}, delete it" if extra and column.filled.any() else ""
+            )
+            raise self.origin.error(row, f"{self.spelling(name)} is empty{hint}")
         return column
 
     def optional_labels(self, name: str) -> Column:
@@ -139,8 +151,8 @@ class Table(ABC):
     def integers(self, name: str) -> Ints:
         column = self._labels(self._place(name))
         whole = column.labels.values
-        if column.labels.are_integers and column.filled.all() and (abs(whole / 2**53) < 1).all():
-            return column.cells()
+        if column.labels.are_integers and column.filled.all() and (abs(whole / 2**31) < 1).all():
+            return whole.astype(np.int32)[column.codes]
         values = self.numbers(name)
         if (row := first((values != np.round(values)) | (np.abs(values) >= 2**53))) is not None:
             raise self.origin.error(

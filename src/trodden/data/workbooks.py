@@ -46,7 +46,7 @@ def read_sheet(path: PathLike, kind: Kind) -> DelimitedTable:
                 hint = suggestion(asked, names)
                 raise InputError(f"{file} has no sheet {asked!r}{hint}; it has {listing(names)}")
             sheets = {
-                name: book.get_sheet_by_name(name)
+                name: book.get_sheet_by_name(name, load_merged_cells=False)
                 for name in names
                 if not asked or folded(name) == folded(asked)
             }

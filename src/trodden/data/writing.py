@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import IO, Any, TypeAlias
@@ -81,3 +81,11 @@ def write_table(path: PathLike, columns: Columns) -> None:
     separator = "\t" if Path(path).suffix.lower() == ".tsv" else ","
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
         write_columns(stream, columns, separator)
+
+
+def write_rows(
+    path: PathLike, rows: Sequence[Mapping[str, Any]], names: Iterable[str] = ()
+) -> None:
+    """Rows that all have the same keys. `names` is the header if there are none."""
+    columns = {name: np.array([row[name] for row in rows]) for name in (rows[0] if rows else names)}
+    write_table(path, {k: Column.of(c) if c.dtype.kind == "U" else c for k, c in columns.items()})

@@ -16,16 +16,21 @@ def outside_bounds(rows: Floats, space: Space) -> Bools:
     return (rows + slack < space.low) | (rows - slack > space.high)
 
 
+def missing_codes(rows: Floats) -> Bools:
+    """Numbers such as -999 that lie far beyond all the others in their column, and huge ones."""
+    sizes = np.abs(rows, dtype=float)
+    coded, wrong = np.isin(sizes, _MISSING_CODES), sizes > _LARGEST
+    for entry in np.flatnonzero(coded.any(axis=0) & ~coded.all(axis=0)).tolist():
+        others = rows[~coded[:, entry], entry]
+        if np.ptp(others) > 0:
+            wrong[:, entry] |= sizes[:, entry] > 50 * np.abs(others).max()
+    return wrong
+
+
 def check_plausible(pairs: Pairs, seen: Space, done: Space) -> None:
     origin = pairs.demos.origin
     for space, rows in ((seen, pairs.observations), (done, pairs.actions)):
-        coded, wrong = np.isin(np.abs(rows), _MISSING_CODES), np.abs(rows) > _LARGEST
-        for entry in np.flatnonzero(
-            coded.any(axis=0) & ~coded.all(axis=0) & ~space.discrete
-        ).tolist():
-            others = rows[~coded[:, entry], entry]
-            if np.ptp(others) > 0:
-                wrong[:, entry] |= np.abs(rows[:, entry]) > 50 * np.abs(others).max()
+        wrong = missing_codes(rows) & ~space.discrete
         if (place := first(wrong.ravel())) is not None:
             row, entry = divmod(place, space.size)
             raise origin.error(

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -71,6 +71,10 @@ class StationaryFlow(Flow):
     @cached_property
     def _arrivals(self) -> Sparse:
         return self.moves(0).T
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """For other processes, to which a factorisation cannot travel."""
+        return StationaryFlow, (self.segments, self.probabilities, self.moves, self.systems)
 
     def following(self, layer: int) -> int:
         return 0

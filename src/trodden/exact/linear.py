@@ -5,7 +5,7 @@ in completely, so those use BiCGSTAB with Gauss-Seidel sweeps as the preconditio
 """
 
 from collections.abc import Callable
-from functools import cached_property, partial
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy.linalg import lapack
 from scipy.sparse import linalg
 
 from trodden._core.arrays import Floats, Sparse, offsets_of, totals_by
-from trodden._core.parallel import thread_map
+from trodden._core.parallel import thread_map, unlocked_property
 from trodden.data.segments import Segments
 
 _TINY = 128  # states; so few that sparse bookkeeping would cost more than dense arithmetic
@@ -112,7 +112,7 @@ class _SparseSystem:
         self._family.iteration_budget = 0  # it mixes too slowly to iterate on
         return factors.solve(b, "N" if transpose else "T")
 
-    @cached_property
+    @unlocked_property
     def _factors(self) -> Any:
         return factorised(self._matrix)
 

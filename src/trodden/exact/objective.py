@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator
 
 from trodden._core.arrays import Floats
+from trodden._core.cluster import Shared
+from trodden._core.parallel import unlocked_property
 from trodden.exact.evidence import Evidence
 from trodden.exact.planning import Plan
 from trodden.exact.problem import Problem
@@ -51,12 +54,16 @@ class Point:
     def plan(self) -> Plan:
         return self.sensitivity.plan
 
+    def shared(self, *others: Any) -> Shared:
+        """What fits from this point have in common, if they run elsewhere."""
+        return Shared(*self.problem.constants, self.evidence, self.evidence.decisions, *others)
+
     def moved(self, step: Floats) -> "Point":
         weights = self.weights + step
         sensitivity = self.problem.at(weights, self.plan, self.evidence)
         return replace(self, weights=weights, sensitivity=sensitivity)
 
-    @cached_property
+    @unlocked_property
     def data_loss(self) -> float:
         # From advantages, because `b . V` and `theta . f` are huge and nearly cancel.
         loss = -np.vdot(self.evidence.counts, self.plan.advantages)
@@ -64,7 +71,7 @@ class Point:
             loss += np.vdot(self.evidence.drift, self.plan.values)
         return float(loss)
 
-    @cached_property
+    @unlocked_property
     def loss(self) -> float:
         offset = self.weights - self.ridge.centre
         penalty = offset @ self.ridge.times(offset) + self.weights @ self._rough(self.weights)
@@ -79,13 +86,13 @@ class Point:
             matrix = matrix + self.ridge.times(np.eye(len(matrix)))
         return matrix if self.roughness is None else matrix + self.roughness
 
-    @cached_property
+    @unlocked_property
     def rounding(self) -> float:
         """The smallest change in the loss that can be trusted, or that matters."""
         size = np.vdot(self.evidence.visits, 1 + np.abs(self.plan.values))
         return max(_EPSILON * float(size), 1e-10 * self.evidence.unit)
 
-    @cached_property
+    @unlocked_property
     def gradient(self) -> Floats:
         gradient = self.sensitivity.slope(self.evidence) + self._rough(self.weights)
         return gradient + self.ridge.times(self.weights - self.ridge.centre)
@@ -94,11 +101,11 @@ class Point:
     def occupancy(self) -> Floats:
         return self.sensitivity.occupancy(self.evidence)
 
-    @cached_property
+    @unlocked_property
     def hessian(self) -> Floats:
         return self.penalised(self.sensitivity.hessian(self.evidence))
 
-    @cached_property
+    @unlocked_property
     def information(self) -> Floats:
         """What the Hessian would be on average if the model were right."""
         w = self.sensitivity.choice_curvature

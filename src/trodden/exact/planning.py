@@ -8,7 +8,8 @@ method on the second equation.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -45,6 +46,11 @@ class Planner:
         self.moves: Sparse = mdp.dynamics.transitions * mdp.discount
         self.may_diverge = mdp.discount == 1 and mdp.horizon is None
         self._escape = self._way_out() if self.may_diverge else None
+
+    @property
+    def constants(self) -> tuple[Any, ...]:
+        """The large objects that its plans refer to."""
+        return self, self.moves, vars(self).get("_systems", self)
 
     def plan(self, rewards: Floats, near: Plan | None = None) -> Plan:
         """The optimal plan. One for similar rewards makes the search shorter."""
@@ -201,8 +207,20 @@ class OptimisticPlanner(Planner):
             )
 
         flow = self.flow(probabilities)
-        response = self._flow(probabilities, lru_cache(maxsize=1)(hoped_for))
+        response = self._flow(probabilities, _Latest(hoped_for))
         return Plan(rewards, values, advantages, probabilities, response, flow)
+
+
+class _Latest:
+    """Remembers its last answer. Unlike `lru_cache`, it can travel to another process."""
+
+    def __init__(self, function: Callable[[int], Sparse]) -> None:
+        self._function, self._last = function, (-1, None)
+
+    def __call__(self, layer: int) -> Sparse:
+        if (last := self._last)[0] != layer:
+            last = self._last = layer, self._function(layer)
+        return last[1]
 
 
 def check_size(rewards: Floats) -> None:

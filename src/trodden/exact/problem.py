@@ -56,6 +56,16 @@ class Problem:
             for a, b in pairwise(np.unique([*cuts, len(self.segments)]))
         ]
 
+    @property
+    def suits_threads(self) -> bool:
+        """Whether fits spend their time outside Python, and several at once fit in memory."""
+        return 20_000 <= self.planner.mdp.dynamics.rows <= 1_000_000
+
+    @property
+    def constants(self) -> tuple[Any, ...]:
+        """The large objects that its points refer to."""
+        return self, self.segments, *self.planner.constants
+
     def within(self, basis: Floats, start: tuple[Floats, Plan]) -> "Problem":
         """With these mixtures of the features. It serves to plan and to fit, not to report."""
         narrow = copy(self)

@@ -52,12 +52,13 @@ class Sensitivity:
 
     def _mismatch(self, evidence: Evidence) -> tuple[Floats, Floats]:
         """The model's occupancy less the demonstrations', per state and per row."""
-        if self._last is None or self._last[0] is not evidence:
+        last = self._last  # which another thread may replace
+        if last is None or last[0] is not evidence:
             surplus = self.problem.segments.spread_layers(evidence.visits)
             surplus *= self.plan.probabilities
             surplus -= evidence.counts
-            self._last = evidence, self.plan.flow.visits(evidence.drift, surplus, 1e-11)
-        return self._last[1]
+            last = self._last = evidence, self.plan.flow.visits(evidence.drift, surplus, 1e-11)
+        return last[1]
 
     def slope(self, evidence: Evidence) -> Floats:
         """The gradient of the data's loss."""

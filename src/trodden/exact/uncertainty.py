@@ -2,13 +2,16 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy import linalg, sparse
 
 from trodden._core.arrays import Bools, Floats, Ints
 from trodden._core.errors import DivergenceError, InputError
+from trodden._core.parallel import Local, parallel_map
 from trodden._core.progress import task
+from trodden._core.seeds import generator
 from trodden.exact.newton import Driver
 from trodden.exact.objective import Point
 from trodden.exact.sensitivity import BLOCK
@@ -30,17 +33,23 @@ def covariance(point: Point, kind: str, unlearnable: Floats) -> Floats | None:
 
 def bootstrap(point: Point, drive: Driver, random: np.random.Generator) -> Floats | None:
     """Refits on resampled clusters, with the same penalty; None if over a tenth of them fail."""
-    clusters = point.evidence.decisions.clusters
-    count, samples = point.evidence.decisions.cluster_count, []
+    seeds, samples = random.integers(2**63, size=RESAMPLES).tolist(), []
+    refit = partial(_refit, point, drive)
+    local: Local = "threads" if point.problem.suits_threads else "timed"
     with task("Bootstrap", RESAMPLES) as advance:
-        for _ in range(RESAMPLES):
-            draws = np.bincount(random.integers(count, size=count), minlength=count)
-            resampled = replace(point, evidence=point.evidence.reweighted(draws[clusters]))
-            solution = drive(resampled, precision=1e-6 * point.evidence.unit)
-            if solution.converged:
-                samples.append(solution.point.weights)
+        for weights in parallel_map(refit, seeds, local):
+            samples += [] if weights is None else [weights]
             advance("")
     return np.atleast_2d(np.cov(samples, rowvar=False)) if len(samples) >= 0.9 * RESAMPLES else None
+
+
+def _refit(point: Point, drive: Driver, seed: int) -> Floats | None:
+    decisions = point.evidence.decisions
+    count = decisions.cluster_count
+    draws = np.bincount(generator(seed).integers(count, size=count), minlength=count)
+    resampled = replace(point, evidence=point.evidence.reweighted(draws[decisions.clusters]))
+    solution = drive(resampled, precision=1e-6 * point.evidence.unit)
+    return solution.point.weights if solution.converged else None
 
 
 def flat_nearby(point: Point, covariance: Floats, eligible: Bools) -> Bools:

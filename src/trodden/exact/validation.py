@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from trodden._core.arrays import Floats, Ints
+from trodden._core.parallel import Local, parallel_map
 from trodden._core.progress import task
 from trodden.data.decisions import Decisions
 from trodden.exact.evidence import Evidence
@@ -77,6 +79,7 @@ class _Validation:
         self.unfitted = self._scored(
             [replace(start, evidence=start.evidence.reweighted(~rows)) for rows in self._held_out]
         )
+        self._shared = start.shared(*(fit.evidence for fit in self.unfitted.fits))
 
     def _scored(self, fits: list[Point]) -> _Trial:
         total, evidence = 0.0, self._evidence
@@ -87,8 +90,10 @@ class _Validation:
         return _Trial(float(total), fits)
 
     def trial(self, near: _Trial, **penalties: Any) -> _Trial:
-        starts, precision = [replace(fit, **penalties) for fit in near.fits], self._evidence.unit
-        return self._scored([self._drive(s, precision=1e-2 * precision).point for s in starts])
+        starts = [replace(fit, **penalties) for fit in near.fits]
+        drive = partial(self._drive, precision=1e-2 * self._evidence.unit)
+        local: Local = "threads" if starts[0].problem.suits_threads else "here"
+        return self._scored([s.point for s in parallel_map(drive, starts, local, self._shared)])
 
     def walk(
         self, best: _Trial, steps: Iterable[dict[str, Any]], least_gain: float

@@ -10,9 +10,10 @@ from typing import Any
 
 from trodden._core.parallel import serial_blas
 from trodden._core.seeds import generator
+from trodden._core.sweeps import key_of, settings_text
 from trodden.data.demonstrations import Demonstrations
 from trodden.exact import MESSI, SSIRL, CausalIRL, EtaEM, ExactFit
-from trodden.experiments.study import Row, Study
+from trodden.experiments.study import Jobs, Row, Study
 from trodden.tasks import BlockGrid, Highway, Pit
 from trodden.tasks.tabular import MIXES, Pile, TabularTask
 
@@ -82,14 +83,16 @@ def methods(quick: bool) -> tuple[str, ...]:
     return OURS, PUBLISHED, CONVERGED, UNRIDGED, MESSIMAX, RBF, *references
 
 
-def jobs(
-    own: Mapping[str, Any], seeds: Sequence[int], baselines: bool, quick: bool
-) -> list[Callable[[], Study]]:
+def jobs(own: Mapping[str, Any], seeds: Sequence[int], baselines: bool, quick: bool) -> Jobs:
     trials = [Trial(name, seed) for seed in seeds for name in TASKS]
-    return [partial(_run, trial, own, baselines, quick) for trial in trials]
+    asked = TITLE, {name: settings_text(own[name]) for name in own}, baselines, quick
+    return {
+        key_of(asked, trial.name, trial.seed): partial(_run, trial, own, baselines, quick)
+        for trial in trials
+    }
 
 
-def _run(trial: Trial, own: Mapping[str, Any], baselines: bool, quick: bool) -> Study:
+def _run(trial: Trial, own: Mapping[str, Any], baselines: bool, quick: bool) -> dict[str, Any]:
     """`runs` has each method at the default settings, and `curves` the sweeps."""
     study, key = Study(), {"task": trial.name, "seed": trial.seed}
     fit = cache(trial.fit)
@@ -106,7 +109,7 @@ def _run(trial: Trial, own: Mapping[str, Any], baselines: bool, quick: bool) -> 
         for sweep, value, method, mix, result in _sweeps(trial, fit, quick) if baselines else ():
             point = {"sweep": sweep, "value": value, **measured(result)}
             study.curves.append(key | {"method": method, "mix": mix} | point)
-    return study
+    return vars(study)
 
 
 def _published(trial: Trial) -> MESSI:

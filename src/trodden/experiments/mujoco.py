@@ -1,8 +1,6 @@
 """The MuJoCo study of the MCTEIL paper: control from a few thinned demonstrations."""
 
 import hashlib
-import json
-import re
 import time
 import warnings
 from collections.abc import Callable, Mapping, Sequence
@@ -16,18 +14,19 @@ from typing import Any
 
 import numpy as np
 
-from trodden._core import VERSION
 from trodden._core.arrays import Floats
 from trodden._core.errors import InputError, check_choice, check_whole, listing
 from trodden._core.files import PathLike
 from trodden._core.seeds import generator
+from trodden._core.sweeps import kept_result, key_of, settings_text, sweep
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.making import make
 from trodden.envs.rollouts import record
 from trodden.evaluation import evaluate
-from trodden.experiments.study import Row, Study, kept, kept_studies
+from trodden.experiments.study import Jobs, Row
 from trodden.neural import BC, GAIL, MCTEIL, Adversarial, InfoGAIL, NeuralFit, SoftGAIL
 from trodden.neural.policy import Actors, NeuralPolicy
+from trodden.neural.preparing import thinned_at_random
 from trodden.tasks import NetworkExpert
 
 TITLE, SEEDS = "The MuJoCo study", 3
@@ -35,13 +34,8 @@ TASKS = ("HalfCheetah", "Walker2d", "Reacher", "Ant", "Hopper")
 COUNTS = (4, 11, 18, 25)
 PAPERS_METHODS = ("BC", "GAIL", "soft GAIL", "InfoGAIL", "MCTEIL")
 EPISODES = 20
-IDENTITY = (
-    "task",
-    "demonstrations",
-    "method",
-    "steps",
-    "seed",
-)  # of a run, however it was asked for
+# Of a run, however it was asked for.
+IDENTITY = ("task", "demonstrations", "method", "steps", "seed")
 _THIN, _QUICK_STEPS, _SCALE_EPISODES = 20, 20_000, 100
 
 
@@ -118,7 +112,7 @@ class Expert:
             demos = every.take(random.permutation(len(every))[:count])
         if self.task == "Reacher":
             return demos
-        return demos.thinned(_THIN, random.integers(demos.true_lengths.clip(1, _THIN)))
+        return thinned_at_random(demos, _THIN, random)
 
     def scale(self) -> dict[str, float]:
         """The mean returns of random actions, of the demonstrator, and of it without its noise."""
@@ -159,7 +153,7 @@ def jobs(
     demonstrations: Sequence[int] | None = None,
     only: Sequence[str] = PAPERS_METHODS,
     steps: int | None = None,
-) -> list[Callable[[], Study]]:
+) -> Jobs:
     """Those asked for, and then whatever else the folder keeps from the same experts."""
     if experts is None:
         raise InputError(
@@ -186,22 +180,15 @@ def jobs(
                 f"{expert.path} has too few episodes for {listing(counts)}; see --demonstrations"
             )
         for count, (name, method), seed in product(possible, (chosen | dict(own)).items(), seeds):
-            key = hashlib.sha256(
-                json.dumps(
-                    [count, name, re.sub(" at 0x[0-9a-f]+", "", repr(method)), seed, VERSION]
-                ).encode()
-            ).hexdigest()
-            path = folder / "runs" / f"{expert.task}-{expert.digest}-{key[:12]}.json"
-            asked[path] = partial(
-                kept, path, partial(_run, expert, count, name, method, seed, folder)
+            key = (
+                f"{expert.task}-{expert.digest}-{key_of(count, name, settings_text(method), seed)}"
             )
-    earlier: dict[Path, Callable[[], Study]] = {}
+            asked[key] = partial(_run, expert, count, name, method, seed, folder)
+    earlier: list[Path] = []
     for task in TASKS:
         with suppress(InputError):
-            earlier |= kept_studies(
-                folder / "runs", f"{task}-{Expert.find(experts, task).digest}-*"
-            )
-    return list((asked | earlier).values())
+            earlier += (folder / "runs").glob(f"{task}-{Expert.find(experts, task).digest}-*.json")
+    return asked | {path.stem: partial(kept_result, path) for path in sorted(earlier)}
 
 
 def _spelt(kind: str, names: Sequence[str], known: Any) -> list[str]:
@@ -216,11 +203,13 @@ def _spelt(kind: str, names: Sequence[str], known: Any) -> list[str]:
 
 
 def scale_of(expert: Expert, folder: Path) -> Row:
-    path = folder / "scales" / f"{expert.task}-{expert.digest}.json"
-    return kept(path, lambda: Study([expert.scale()])).runs[0]
+    (found,) = sweep({f"{expert.task}-{expert.digest}": expert.scale}, folder / "scales")
+    return dict(found[1])
 
 
-def _run(expert: Expert, count: int, name: str, method: Any, seed: int, folder: Path) -> Study:
+def _run(
+    expert: Expert, count: int, name: str, method: Any, seed: int, folder: Path
+) -> dict[str, list[Row]]:
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
         task, demos, began = expert.task, expert.demonstrations(count, seed), time.perf_counter()
         options = {"workers": 1} if "workers" in signature(method.fit).parameters else {}
@@ -249,4 +238,4 @@ def _run(expert: Expert, count: int, name: str, method: Any, seed: int, folder: 
         "demonstrator_score": score(scale["demonstrator"], scale),
         "seconds": seconds,
     }
-    return Study([row])
+    return {"runs": [row]}

@@ -2,19 +2,19 @@
 
 import inspect
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from trodden._core.seeds import generator
+from trodden._core.sweeps import key_of, settings_text
 from trodden.envs.rollouts import record
 from trodden.evaluation import evaluate
-from trodden.experiments.study import Row, Study
-from trodden.neural import BC, GAIL, MCTEIL, InfoGAIL, SoftGAIL
+from trodden.experiments.study import Jobs, Row
+from trodden.neural import BC, GAIL, MCTEIL, InfoGAIL, SoftGAIL, Update
 from trodden.neural.policy import Actors, NeuralPolicy
-from trodden.neural.training import Update
 from trodden.tasks import MultiGoalExpert
 from trodden.tasks.multi_goal import DEMONSTRATIONS, ID, ROLLOUTS, STEPS, MultiGoal
 
@@ -28,16 +28,18 @@ def label(method: str, size: int = USUAL_SIZE, alpha: float = USUAL_ALPHA) -> st
     return f"{method} K={size} alpha={alpha:g}"
 
 
-def jobs(
-    own: Mapping[str, Any], seeds: Sequence[int], baselines: bool, quick: bool
-) -> list[Callable[[], Study]]:
+def jobs(own: Mapping[str, Any], seeds: Sequence[int], baselines: bool, quick: bool) -> Jobs:
     chosen = (methods(quick) if baselines else {}) | dict(own)
-    return [partial(_run, name, chosen[name], seed) for name in chosen for seed in seeds]
+    return {
+        key_of(TITLE, name, settings_text(method), seed): partial(_run, name, method, seed)
+        for name, method in chosen.items()
+        for seed in seeds
+    }
 
 
-def _run(name: str, method: Any, seed: int) -> Study:
+def _run(name: str, method: Any, seed: int) -> dict[str, list[Row]]:
     (final, curve), key = trial(method, seed), {"method": name, "seed": seed}
-    return Study([key | final], [key | row for row in curve])
+    return {"runs": [key | final], "curves": [key | row for row in curve]}
 
 
 def methods(quick: bool) -> dict[str, Any]:

@@ -1,25 +1,22 @@
 """Running methods over seeds, and keeping each result as it comes."""
 
-import json
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from operator import call, itemgetter
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from trodden._core.arrays import Floats
-from trodden._core.errors import InputError
-from trodden._core.files import replacing
-from trodden._core.parallel import process_map
-from trodden._core.progress import task
-from trodden.data.labels import Column
-from trodden.data.writing import write_table
+from trodden._core.sweeps import forget, sweep
+from trodden.data.writing import write_rows
 
 Row = dict[str, Any]
+Jobs = Mapping[str, Callable[[], dict[str, list[Row]]]]  # by key; each gives a study's fields
 FILES = ("runs.csv", "curves.csv")
+_REWRITE_EVERY = 5.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -53,47 +50,34 @@ class Study:
         )
 
 
-def kept(path: Path, job: Callable[[], Study]) -> Study:
-    """A job's result from its file; or else by running it, which writes that file."""
-    if not path.exists():
-        found = job()
-        with replacing(path) as draft:
-            draft.write_text(json.dumps(vars(found)))
-    return _read(path)
+def run_study(jobs: Jobs, folder: Path, identity: Sequence[str] = ()) -> Study:
+    """The folder's tables are rewritten as runs come in, always in the order of the jobs.
 
-
-def kept_studies(folder: Path, pattern: str) -> dict[Path, Callable[[], Study]]:
-    return {path: partial(_read, path) for path in sorted(folder.glob(f"{pattern}.json"))}
-
-
-def _read(path: Path) -> Study:
-    try:
-        return Study(**json.loads(path.read_text()))
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged ({error}); delete it to run it again") from error
-
-
-def run_study(
-    jobs: Sequence[Callable[[], Study]], folder: Path, identity: Sequence[str] = ()
-) -> Study:
-    """On every core. The folder's tables are rewritten after each job.
-
-    Of runs that agree in all the columns of an `identity`, the first counts.
+    With an `identity`, runs are kept for good, and of those that agree in all its columns the
+    first counts. Otherwise they are kept only until the study is whole.
     """
-    study = Study()
-    with task("Running the study", len(jobs)) as advance:
-        for part in process_map(call, jobs):
-            for row in part.runs:
-                if not (identity and study.where("runs", **{name: row[name] for name in identity})):
-                    study.runs.append(row)
-            study.curves.extend(part.curves)
-            for file, rows in zip(FILES, (study.runs, study.curves), strict=True):
-                _write(folder / file, rows)
-            advance("")
+    found: dict[str, Any] = {}
+    written = 0.0
+    try:
+        for key, part in sweep(jobs, folder / "runs"):
+            found[key] = part
+            if time.monotonic() - written > _REWRITE_EVERY:
+                _gathered(jobs, found, identity, folder)
+                written = time.monotonic()
+    finally:
+        study = _gathered(jobs, found, identity, folder)
+    if not identity:
+        forget(jobs, folder / "runs")
     return study
 
 
-def _write(path: Path, rows: list[Row]) -> None:
-    names = rows[0] if rows else ("method", "seed")
-    columns = {name: np.array([row[name] for row in rows]) for name in names}
-    write_table(path, {k: Column.of(c) if c.dtype.kind == "U" else c for k, c in columns.items()})
+def _gathered(jobs: Jobs, found: dict[str, Any], identity: Sequence[str], folder: Path) -> Study:
+    study = Study()
+    for part in (Study(**found[key]) for key in jobs if key in found):
+        for row in part.runs:
+            if not (identity and study.where("runs", **{name: row[name] for name in identity})):
+                study.runs.append(row)
+        study.curves.extend(part.curves)
+    for file, rows in zip(FILES, (study.runs, study.curves), strict=True):
+        write_rows(folder / file, rows, ("method", "seed"))
+    return study

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 
 from trodden._core.errors import InputError, listing
 from trodden._core.files import PathLike
+from trodden._core.sweeps import settings_text
 from trodden.data.archive import damaged, read_archive, write_archive
 from trodden.data.making import time_limit
 from trodden.model import registry
@@ -45,7 +45,7 @@ def fingerprint(method: Any, seed: int, shown: Shown, env: Any) -> dict[str, str
         **{name: json.dumps(value) for name, value in settings.items()},
         "seed": str(seed),
         "the demonstrations": " ".join(_digest(array.tobytes()) for array in data),
-        "the environment": _digest(re.sub(" at 0x[0-9a-f]+", "", repr(world)).encode()),
+        "the environment": _digest(settings_text(world).encode()),
     }
 
 

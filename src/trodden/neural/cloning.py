@@ -15,14 +15,13 @@ from trodden.neural.callbacks import Callback, Update
 from trodden.neural.clustering import first_codes, first_members
 from trodden.neural.heads import Noise
 from trodden.neural.policy import NeuralPolicy, next_action
-from trodden.neural.scoring import action_errors, episode_codes
+from trodden.neural.scoring import DRAWS, action_errors, energy_scores, episode_codes
 from trodden.neural.shown import Shown
 from trodden.neural.supervised import ROUND, train
 
 MOST_UPDATES = 20_000
 _UNCHECKED_ROUNDS = 10  # with too few decisions to hold any out
 _LEAST_DECISIONS = 20
-_DRAWS = 8
 # Separate components must gain this much log-likelihood per decision, or this factor in loss.
 _MODES_GAIN, _AS_GOOD = 0.75, 1.1
 # Control goes on improving after the held-out loss is least: that loss soon reflects the
@@ -120,7 +119,7 @@ def _rehearse(
 ) -> _Rehearsal:
     """Trains on the pairs that are not held out."""
     rows = some(np.flatnonzero(held))
-    steps, noise = Steps.of(shown, codes, rows), start.head.noise(random, _DRAWS, len(rows))
+    steps, noise = Steps.of(shown, codes, rows), start.head.noise(random, DRAWS, len(rows))
     kept = replace(shown, pairs=shown.pairs.reweighted(~held))
     checks: list[float] = []
     with task("Cloning, with data held out") as advance:
@@ -156,10 +155,6 @@ def _likelihood(policy: NeuralPolicy, shown: Shown, held: Bools, codes: Ints) ->
 
 
 def _energy_scores(policy: NeuralPolicy, steps: Steps, noise: Noise) -> Floats:
-    """A proper score which, unlike the likelihood, survives a few overconfident misses."""
     head, last = policy.head, steps.last_components(policy.head, policy.weights)
     drawn, _ = next_action(head(policy.weights, steps.inputs), last, policy.persistence, noise)
-    drawn = head.action.features(drawn)
-    misses = np.linalg.norm(drawn - head.action.features(steps.actions), axis=-1)
-    spreads = np.linalg.norm(drawn - np.roll(drawn, 1, axis=0), axis=-1)
-    return (misses - spreads / 2).mean(axis=0)
+    return energy_scores(*map(head.action.features, (drawn, steps.actions)))

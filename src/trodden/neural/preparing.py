@@ -10,6 +10,7 @@ from trodden._core.arrays import Bools
 from trodden.data.demonstrations import Demonstrations, read_unlabeled
 from trodden.data.labels import Column
 from trodden.data.making import env_name
+from trodden.data.spelling import check_spellings
 from trodden.envs.columns import named_as, space_shown_by
 from trodden.envs.pairs import Pairs
 from trodden.envs.plausibility import check_plausible, outside_bounds
@@ -118,6 +119,9 @@ def _weighted_like(pairs: Pairs, others: Demonstrations[Any]) -> Demonstrations[
 
 def _spaces(read: Sequence[Demonstrations[Any]], env: Any) -> tuple[Space, Space]:
     if env is None:
+        for kind, cells in (("state", read[0].states), ("action", read[0].actions)):
+            if isinstance(cells, Column):
+                check_spellings(kind, read[0].origin, cells)
         seen = space_shown_by("observation", _together([demos.states for demos in read]))
         done = space_shown_by("action", _together([demos.actions for demos in read]))
     else:

@@ -5,12 +5,14 @@ from collections.abc import Callable
 import numpy as np
 
 from trodden._core.arrays import Floats, Ints, totals_by
+from trodden._core.seeds import generator
 from trodden.envs.columns import rows_in
 from trodden.envs.pairs import Pairs
 from trodden.neural.gates import IMPOSSIBLE, log_sum_exp
-from trodden.neural.heads import Mixture
+from trodden.neural.heads import Mixture, pick
 from trodden.neural.policy import NeuralPolicy
 
+DRAWS = 8
 _CHUNK = 8192
 
 
@@ -80,24 +82,47 @@ def action_errors(policy: NeuralPolicy, pairs: Pairs, codes: Ints) -> dict[str, 
     }
 
 
+def energy_scores(drawn: Floats, actions: Floats) -> Floats:
+    """For each action, from draws along a first axis. It is to numbers what Brier's is to choices.
+
+    It is a proper score which, unlike the likelihood, survives a few overconfident misses.
+    """
+    misses = np.linalg.norm(drawn - actions, axis=-1)
+    spreads = np.linalg.norm(drawn - np.roll(drawn, 1, axis=0), axis=-1)
+    return (misses - spreads / 2).mean(axis=0)
+
+
 def score(policy: NeuralPolicy, pairs: Pairs) -> dict[str, float]:
     """The total log-likelihood, in the user's units; and the rest as means per decision."""
     codes, reals = episode_codes(policy, pairs), policy.head.action.reals
 
+    units, random = policy.action_units, generator(0)  # one yardstick for every model
+    bounds = units.standard(np.stack([units.low, units.high]))
+    names = "brier", "accuracy", "zero_probability", "energy"
+
+    def in_users_units(actions: Floats) -> Floats:
+        features = policy.head.action.features(actions).astype(float)
+        features[..., :reals] *= units.scale[units.order[:reals]]
+        return features
+
     def measures(mixture: Mixture, actions: Floats) -> Floats:
         logs = mixture.log_probability(actions)
-        brier = accuracy = np.full(len(logs), np.nan)
-        if not reals:
+        brier = accuracy = energy = np.full(len(logs), np.nan)
+        if reals:
+            noise = policy.head.noise(random, DRAWS, len(logs))
+            drawn = mixture.action(pick(mixture.weights, noise.component), noise)
+            energy = energy_scores(in_users_units(drawn.clip(*bounds)), in_users_units(actions))
+        else:
             brier = (1 + np.exp(mixture.log_collision())) / 2 - np.exp(logs)
             accuracy = (mixture.chances.argmax(axis=-1) == actions).all(axis=-1)
-        return np.column_stack([brier, accuracy, logs < IMPOSSIBLE / 2])
+        return np.column_stack([brier, accuracy, logs < IMPOSSIBLE / 2, energy])
 
     means = np.average(_per_pair(policy, pairs, codes, measures), axis=0, weights=pairs.weights)
     total = (log_sum_exp(_episode_logs(policy, pairs)) - np.log(policy.head.codes)).sum()
     total -= pairs.weights.sum() * np.log(policy.action_units.scale).sum()
     return {
         "log_likelihood": -np.inf if means[2] else float(total),
-        **dict(zip(("brier", "accuracy", "zero_probability"), means.tolist(), strict=True)),
+        **dict(zip(names, means.tolist(), strict=True)),
         **action_errors(policy, pairs, codes),
         "decisions": len(pairs),
     }

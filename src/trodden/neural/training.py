@@ -18,8 +18,6 @@ from trodden.neural.loop import Loop, Progress
 from trodden.neural.policy import NeuralPolicy
 from trodden.neural.verdict import verdict
 
-__all__ = ["Run", "Training", "Update"]
-
 
 @dataclass(frozen=True)
 class Run:

@@ -13,6 +13,7 @@ from scipy import sparse
 
 from trodden._core.arrays import Floats, Ints, Sparse, offsets_of, totals_by
 from trodden._core.errors import DivergenceError
+from trodden._core.parallel import unlocked_property
 from trodden.data.graph import Graph, reached
 from trodden.exact.entropy import Entropy
 from trodden.exact.linear import SingularError, factorised
@@ -170,7 +171,7 @@ class PolicyField(Field):
     def probabilities(self, column: int) -> Floats:
         return self.all_probabilities[column]
 
-    @cached_property
+    @unlocked_property
     def _used(self) -> tuple[Ints, Ints, Ints, Floats, Ints, int]:
         """Per move in use its edge, two states and chance; the pairs' states; and their number."""
         graph, size = self.graph, len(self.graph.nodes)

@@ -51,12 +51,10 @@ class RouteFit(LinearFit):
 
     def reward(self, source: Label, target: Label) -> float:
         """That of an edge; the best, if there are several."""
-        (start,), (count,) = self.graph.between(
-            *(np.array([self.graph.node_code(n)]) for n in (source, target))
-        )
-        if not count:
+        rewards = self.policy.rewards[self.graph.joining(source, target)]
+        if not len(rewards):
             raise InputError(f"{self.graph.source} has no edge from {source!r} to {target!r}")
-        return self.policy.alpha * float(self.policy.rewards[start : start + count].max())
+        return self.policy.alpha * float(rewards.max())
 
     def routes(self, origin: Label, destination: Label, count: int = 5) -> list[Route]:
         """The likeliest, with their probabilities. Parallel edges make no different route."""

@@ -1,6 +1,6 @@
 """The choice of the next edge at each node, for any destination."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar
@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trodden._core.arrays import Floats, Ints
+from trodden._core.cluster import Shared
 from trodden._core.errors import DivergenceError, InputError
 from trodden._core.seeds import generator
 from trodden.data.graph import Graph
@@ -36,9 +37,10 @@ class RoutePolicy:
     def __reduce__(self) -> tuple[Any, ...]:
         return RoutePolicy, (self.graph, self.entropy, self.rewards, self.alpha)
 
-    def solved(self, pairs: Pairs, job: Callable[[Field], Result]) -> list[Result]:
+    def solved(self, pairs: Pairs, job: Callable[[Field], Result]) -> Iterator[Result]:
         try:
-            return Solver(pairs, self.entropy, self.rewards).map(job)
+            shared = Shared(pairs, self.graph, self.rewards)
+            yield from Solver(pairs, self.entropy, self.rewards, shared).map(job)
         except DivergenceError as error:
             raise diverging(self.graph, self.rewards, pairs.live) from error
 
@@ -50,7 +52,7 @@ class RoutePolicy:
             Pairs(self.graph, np.full(len(nodes), destination), nodes),
             np.full(len(self.graph.nodes), -np.inf),
         )
-        values[nodes], chances = self.solved(pairs, lambda f: (f.values, f.probabilities(0)))[0]
+        ((values[nodes], chances),) = self.solved(pairs, lambda f: (f.values, f.probabilities(0)))
         return self.alpha * values, chances
 
     def check_some_values_are_finite(self) -> None:

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
 from trodden._core.arrays import Floats, Ints, totals_by
+from trodden._core.cluster import Shared
 from trodden._core.errors import DivergenceError
 from trodden.data.segments import Segments
 from trodden.exact.entropy import Entropy
@@ -56,11 +57,21 @@ class RouteProblem(Problem):
         edges = crossings.per_option(crossings.edges)[taken]
         self.scales = centres_and_scales(graph.features(np.arange(len(graph))), edges)[1]
         self.features = graph.values / self.scales
+        self._shared = Shared(crossings.pairs, graph, self.features)
         self.is_dense = self.jacobian_fits = True
         self.is_small = len(crossings.pairs.goals[0]) * len(graph) * self.size <= 1_000_000
 
+    @property
+    def suits_threads(self) -> bool:
+        return False  # its destinations take all the cores already
+
+    @property
+    def constants(self) -> tuple[Any, ...]:
+        return *super().constants, self.crossings, self.crossings.pairs
+
     def solver(self, weights: Floats) -> Solver:
-        return Solver(self.crossings.pairs, self.planner.entropy, self.features @ weights)
+        rewards = self.features @ weights
+        return Solver(self.crossings.pairs, self.planner.entropy, rewards, self._shared)
 
     def at(self, weights: Floats, near: Plan | None, evidence: Evidence | None) -> Sensitivity:
         """One pass over the destinations gives the values and both derivatives."""
@@ -78,15 +89,17 @@ class RouteProblem(Problem):
             sources *= -crossings.graph.discount
             sources[crossings.own] += evidence.visits[0]
         values, slopes = np.empty(count), np.empty((count, self.size))
+        features, hessian = self.features, np.zeros((self.size, self.size))
 
-        def job(field: Field) -> Floats:
+        def job(field: Field) -> tuple[Ints, Floats, Floats, Floats]:
             places = field.block.places
             own = None if sources is None else sources[places]
-            values[places] = field.values
-            slopes[places], hessian = field.derivatives(self.features, own)
-            return hessian
+            return places, field.values, *field.derivatives(features, own)
 
-        return values, slopes, np.sum(solver.map(job), axis=0)
+        for places, *found, part in solver.map(job):
+            values[places], slopes[places] = found
+            hessian += part
+        return values, slopes, hessian
 
     @cached_property
     def origin(self) -> tuple[Floats, Sensitivity]:
@@ -109,9 +122,8 @@ class RouteProblem(Problem):
         for guess in self._guesses():
             with suppress(DivergenceError):
                 return solve(guess)
-        costs = 30 * np.abs(self.features).sum(
-            axis=1
-        )  # which shows the cycles that nothing can cost
+        # This shows the cycles that nothing can cost.
+        costs = 30 * np.abs(self.features).sum(axis=1)
         graph, live = self.crossings.graph, self.crossings.pairs.live
         raise diverging(graph, -costs, live, " whatever the weights")
 
@@ -184,9 +196,10 @@ class RouteSensitivity(Sensitivity):
     def hessian(self, evidence: Evidence) -> Floats:
         assert self.solver is not None
         assert self.known is not None
-        if self.known[0] is not evidence:
-            self.known = evidence, self.problem.solved(self.solver, evidence)[2]
-        hessian, crossings = self.known[1], self.problem.crossings
+        (known_for, hessian), crossings = self.known, self.problem.crossings
+        if known_for is not evidence:
+            hessian = self.problem.solved(self.solver, evidence)[2]
+            self.known = evidence, hessian
         if bundles := crossings.bundles:
             w = self.problem.planner.entropy.curvature(self._within)
             features = self.problem.features[crossings.edges]

@@ -1,12 +1,12 @@
 """How well a policy predicts trips, and where a trip that has only begun is going."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from trodden._core.arrays import Floats, Ints, distinct
+from trodden._core.arrays import Bools, Floats, Ints, distinct
 from trodden.data.decisions import Decisions
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.trips import Moves
@@ -40,25 +40,30 @@ def score_trips(policy: RoutePolicy, demos: Demonstrations) -> dict[str, float]:
         lengths_are_the_nodes(graph, lengths),
     )
     shortest = graph.matrix(lengths + 1e-300), best_of_parallel(graph, -lengths)
-    goals, shared = moves.destinations[order], np.zeros((2, len(trips)), dtype=bool)
+    goals = moves.destinations[order]
 
-    def compare(field: Field) -> None:
+    def compare(field: Field) -> Iterator[tuple[Ints, list[Bools]]]:
+        """Each destination's moves, and whether they are on the likeliest and shortest routes."""
         for column, goal in enumerate(field.block.destinations):
             own = order[goals.searchsorted(goal) : goals.searchsorted(goal, side="right")]
             (which, numbers), (tails, heads) = distinct(trips[own]), graph.ends(moves.edges[own])
             chances = field.probabilities(column)
             likeliest = surprises(graph, chances), best_of_parallel(graph, chances)
-            for row, (costs, taken) in zip(shared, (likeliest, shortest), strict=True):
+            rows = []
+            for costs, taken in (likeliest, shortest):
                 following = tree(costs, goal)[1]
-                row[own] = on_routes(
-                    following, origins[which], numbers, heads if by_node else tails
-                )
+                row = on_routes(following, origins[which], numbers, heads if by_node else tails)
                 if not by_node:
-                    row[own] &= (following[tails] == heads) & (
+                    row &= (following[tails] == heads) & (
                         moves.unsure[own] | taken[moves.edges[own]]
                     )
+                rows.append(row)
+            yield own, rows
 
-    plan = _plan(policy, crossings, compare)
+    plan, compared = _plan(policy, crossings, compare)
+    shared = np.zeros((2, len(trips)), dtype=bool)
+    for own, rows in compared:
+        shared[:, own] = rows
     found = score(plan, policy.entropy, crossings.options, decisions)
     logs = policy.entropy.log_probabilities(plan.advantages, plan.probabilities)[0, decisions.rows]
     ruled_out = np.bincount(trips, np.isneginf(logs)) > 0
@@ -78,21 +83,20 @@ def choices_on(policy: RoutePolicy, demos: Demonstrations) -> tuple[Crossings, P
     moves = Moves.of(demos, policy.graph)
     moves.check_some(demos)
     crossings = Crossings.of(policy.graph, [moves])
-    return crossings, _plan(policy, crossings), crossings.decisions(demos, moves)
+    return crossings, _plan(policy, crossings)[0], crossings.decisions(demos, moves)
 
 
 def _plan(
-    policy: RoutePolicy, crossings: Crossings, also: Callable[[Field], None] | None = None
-) -> Plan:
-    values = np.empty(len(crossings.pairs.nodes))
-
-    def job(field: Field) -> None:
-        values[field.block.places] = field.values
-        if also:
-            also(field)
-
-    policy.solved(crossings.pairs, job)
-    return plan_at(crossings, policy.entropy, policy.rewards, values)
+    policy: RoutePolicy, crossings: Crossings, also: Callable[[Field], Iterable[Any]] = lambda _: ()
+) -> tuple[Plan, list[Any]]:
+    """With all that `also` finds in the same pass."""
+    values, others = np.empty(len(crossings.pairs.nodes)), []
+    for places, found, more in policy.solved(
+        crossings.pairs, lambda field: (field.block.places, field.values, list(also(field)))
+    ):
+        values[places] = found
+        others += more
+    return plan_at(crossings, policy.entropy, policy.rewards, values), others
 
 
 def log_likelihoods_by_destination(
@@ -110,7 +114,7 @@ def log_likelihoods_by_destination(
     }
     moves = replace(moves, destinations=np.repeat(goals[possible], len(moves.rows)), **tiled)
     crossings = Crossings.of(graph, [moves])
-    plan, options = _plan(policy, crossings), crossings.chosen(begun, moves)
+    plan, options = _plan(policy, crossings)[0], crossings.chosen(begun, moves)
     each = policy.entropy.log_probabilities(plan.advantages, plan.probabilities)[0, options]
     logs[possible] = each.reshape(possible.sum(), -1).sum(axis=1)
     return logs

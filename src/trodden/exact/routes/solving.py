@@ -4,18 +4,19 @@ Undiscounted softmax shares one factorisation, and sparsemax takes a few sweeps.
 cannot settle, and any other entropy or discount, goes to the planner of MDPs.
 """
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
+from threading import Lock
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
 
 from trodden._core.arrays import Bools, Floats, Ints, Sparse, distinct, offsets_of, ranges
+from trodden._core.cluster import Shared
 from trodden._core.errors import DivergenceError
-from trodden._core.parallel import thread_map
+from trodden._core.parallel import parallel_map
 from trodden.data.dynamics import Dynamics
 from trodden.data.graph import Graph, reached
 from trodden.data.labels import MISSING, Labels
@@ -77,58 +78,53 @@ class Solver:
     pairs: Pairs
     entropy: Entropy
     rewards: Floats  # per edge, in units of alpha
+    shared: Shared  # the pairs, and whatever else stays the same from one solver to the next
 
     @property
     def graph(self) -> Graph:
         return self.pairs.graph
 
-    def map(self, job: Callable[[Field], Result]) -> list[Result]:
-        """On every core, for fields that hold each destination once, in no set order."""
+    def map(self, job: Callable[[Field], Result]) -> Iterator[Result]:
+        """In parallel, for fields that hold each destination once. Their order never varies."""
         check_size(self.rewards)
-        results: list[Result] = []
         left: Ints = np.arange(len(self.pairs.goals[0]))
         if type(self.entropy) is Shannon and self.graph.discount == 1 and len(left):
-            with suppress(SingularError):
-                left = self._linear(np.where(self.pairs.live, 0, -np.inf), left, job, results)
-                left = self._rescaled(left, job, results) if len(left) else left
-        if len(left):
-            # Values that diverge for one destination nearly always do for all, so one goes first.
-            for blocks in ([left[:1]], self._blocks(left[1:])):
-                results += thread_map(lambda goals: job(self._by_policy(goals)), blocks)
-        return results
+            left = yield from self._linear(np.where(self.pairs.live, 0, -np.inf), left, job, True)
+        # Values that diverge for one destination nearly always do for all, so one goes first.
+        for blocks in ([left[:1]], self._blocks(left[1:])) if len(left) else ():
+            yield from self._mapped(lambda goals: job(self._by_policy(goals)), blocks)
+
+    def _mapped(self, function: Callable[[Ints], Result], blocks: list[Ints]) -> Iterator[Result]:
+        return parallel_map(function, blocks, "threads", self.shared)
 
     def probe(self) -> None:
         """Raises `DivergenceError` if the values diverge, judging by a few destinations."""
         count = len(self.pairs.goals[0])
         block = self.pairs.block(np.unique(np.linspace(0, count - 1, min(count, 4)).astype(int)))
         few = Pairs(self.graph, block.destinations[block.columns], block.nodes)
-        Solver(few, self.entropy, self.rewards).map(lambda field: field.values)
+        list(Solver(few, self.entropy, self.rewards, Shared()).map(lambda field: field.values))
 
     def _blocks(self, goals: Ints) -> list[Ints]:
         size = int(np.clip(_BLOCK // len(self.graph.nodes), 4, 128))
         return [goals[start : start + size] for start in range(0, len(goals), size)]
 
     def _linear(
-        self, potential: Floats, goals: Ints, job: Callable[[Field], Result], results: list[Result]
-    ) -> Ints:
-        """Adds to the results, and returns the goals whose exponentials are out of range."""
-        system = Exponentials(self.graph, self.rewards, potential)
+        self, potential: Floats, goals: Ints, job: Callable[[Field], Result], rescale: bool
+    ) -> Generator[Result, None, Ints]:
+        """Yields results, and returns the goals that exponentials cannot serve."""
+        solve, left = _LinearJob(self, potential, job), [goals[:0]]
+        try:
+            for results, failed in self._mapped(solve, self._blocks(goals)):
+                yield from results
+                left.append(failed)
+        except SingularError:  # which the first block meets, if any does
+            return goals
+        failed = np.concatenate(left)
+        return (yield from self._rescaled(failed, job)) if rescale and len(failed) else failed
 
-        def run(goals: Ints) -> tuple[list[Result], Ints]:
-            block = self.pairs.block(goals)
-            z = system.columns(block.destinations)
-            failed = ~(z.max(axis=0) < _LARGEST)
-            failed[block.columns[~(z[block.nodes, block.columns] > _SMALLEST)]] = True
-            if failed.any():
-                block, z = self.pairs.block(goals[~failed]), np.ascontiguousarray(z[:, ~failed])
-            field = LinearField(self.graph, block, system, z)
-            return [] if failed.all() else [job(field)], goals[failed]
-
-        found = thread_map(run, self._blocks(goals))
-        results += [result for part, _ in found for result in part]
-        return np.concatenate([failed for _, failed in found])
-
-    def _rescaled(self, left: Ints, job: Callable[[Field], Result], results: list[Result]) -> Ints:
+    def _rescaled(
+        self, left: Ints, job: Callable[[Field], Result]
+    ) -> Generator[Result, None, Ints]:
         """Nearby destinations share the shortest paths to one of them as a potential."""
         from scipy.sparse.csgraph import dijkstra
 
@@ -138,10 +134,7 @@ class Solver:
             nodes = self.pairs.goals[0][left]
             costs = dijkstra(backwards, indices=nodes[0])
             near = costs[nodes] + dijkstra(backwards.T, indices=nodes[0])[nodes] < _NEAR
-            try:
-                hopeless.append(self._linear(-costs, left[near], job, results))
-            except SingularError:
-                hopeless.append(left[near])
+            hopeless.append((yield from self._linear(-costs, left[near], job, False)))
             left = left[~near]
         return np.concatenate(hopeless)
 
@@ -198,3 +191,31 @@ class Solver:
         values, probabilities = np.full(len(live), -np.inf), np.zeros(len(graph))
         values[live], probabilities[edges] = plan.values[0], plan.probabilities[0, rows != MISSING]
         return values, probabilities
+
+
+@dataclass(frozen=True, eq=False)
+class _LinearJob:
+    """Factorises where it is first called, since a factorisation cannot travel."""
+
+    solver: Solver
+    potential: Floats
+    job: Callable[[Field], Any]
+
+    def __call__(self, goals: Ints) -> tuple[list[Any], Ints]:
+        """The job's result, if any, and the goals whose exponentials are out of range."""
+        pairs, system = self.solver.pairs, self._system()
+        block = pairs.block(goals)
+        z = system.columns(block.destinations)
+        failed = ~(z.max(axis=0) < _LARGEST)
+        failed[block.columns[~(z[block.nodes, block.columns] > _SMALLEST)]] = True
+        if failed.any():
+            block, z = pairs.block(goals[~failed]), np.ascontiguousarray(z[:, ~failed])
+        field = LinearField(pairs.graph, block, system, z)
+        return [] if failed.all() else [self.job(field)], goals[failed]
+
+    def _system(self) -> Exponentials:
+        with vars(self).setdefault("lock", Lock()):
+            if "system" not in vars(self):
+                solver = self.solver
+                vars(self)["system"] = Exponentials(solver.graph, solver.rewards, self.potential)
+        return vars(self)["system"]

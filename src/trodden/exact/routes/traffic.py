@@ -1,7 +1,7 @@
 """What a demand for trips does to a network: the flow on each edge, and simulated trips."""
 
 from dataclasses import dataclass
-from threading import Lock
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -38,9 +38,7 @@ class Flows(ReadOnlyArrays):
         )
 
     def __getitem__(self, ends: tuple[Label, Label]) -> float:
-        tail, head = (np.array([self.graph.node_code(node)]) for node in ends)
-        (start,), (count,) = self.graph.between(tail, head)
-        return float(self.values[start : start + count].sum())
+        return float(self.values[self.graph.joining(*ends)].sum())
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -75,14 +73,9 @@ def served(graph: Graph, demand: Demand) -> tuple[Demand, list[tuple[Label, Labe
 
 def assign(policy: RoutePolicy, demand: Demand) -> Flows:
     graph, (demand, lost) = policy.graph, served(policy.graph, demand)
-    total, lock = np.zeros(len(graph)), Lock()
-
-    def add(field: Field) -> None:
-        flows = field.flows(demand.trips[field.block.places])
-        with lock:
-            total[:] += flows
-
-    policy.solved(Pairs(graph, demand.destinations, demand.origins), add)
+    pairs, total = Pairs(graph, demand.destinations, demand.origins), np.zeros(len(graph))
+    for flows in policy.solved(pairs, lambda field: field.flows(demand.trips[field.block.places])):
+        total += flows
     return Flows(graph, total, lost)
 
 
@@ -107,40 +100,13 @@ def sample_trips(
         raise InputError(f"none of these origins has a way to its destination in {graph.source}")
     check_size(2 * count)
     drawn = np.sort(random.choice(len(demand.trips), count, p=demand.trips / demand.trips.sum()))
-    pairs, seed = (
-        Pairs(graph, demand.destinations[drawn], demand.origins[drawn]),
-        random.integers(2**62),
-    )
-    moves, sizes = (np.arange(len(graph) + 1), graph.heads, np.ones(len(graph))), []
-
-    def walk(field: Field) -> list[tuple[int, Ints]]:
-        block, found = field.block, list[tuple[int, Ints]]()
-        for column, goal in enumerate(block.destinations):
-            origins, ends = (
-                block.nodes[block.columns == column],
-                np.arange(len(graph.nodes)) == goal,
-            )
-            starts = (
-                origins.astype(np.int64),
-                np.zeros(len(origins), int),
-                np.full(len(origins), MOST_ROWS),
-            )
-            world = moves, graph.offsets, ends, field.probabilities(column)[None]
-            found.append(
-                (
-                    goal,
-                    walked(world, starts, np.random.default_rng([seed, goal]))[1].astype(np.int32),
-                )
-            )
-            sizes.append(len(found[-1][1]))
-            check_size(sum(sizes))
-        return found
-
-    parts = sorted(
-        (part for found in policy.solved(pairs, walk) for part in found), key=lambda p: p[0]
-    )
-    edges = np.concatenate([part[1] for part in parts])
-    del parts
+    pairs = Pairs(graph, demand.destinations[drawn], demand.origins[drawn])
+    by_goal: dict[int, Ints] = {}
+    rows = 0
+    for found in policy.solved(pairs, partial(_walks, seed=int(random.integers(2**62)))):
+        by_goal |= found
+        check_size(rows := rows + sum(map(len, found.values())))
+    edges = np.concatenate([by_goal.pop(goal) for goal in sorted(by_goal)])
     ends = np.flatnonzero(edges == MISSING) + 1
     lengths, order = np.diff(ends, prepend=0), random.permutation(count)  # not by destination
     offsets = offsets_of(lengths[order])
@@ -164,3 +130,17 @@ def sample_trips(
         Origin("the sample", np.arange(len(nodes), dtype=np.int32)),
         edges=names,
     )
+
+
+def _walks(field: Field, seed: int) -> dict[int, Ints]:
+    """For each destination, its trips' edges one after another, with MISSING after each trip."""
+    graph, block, found = field.graph, field.block, dict[int, Ints]()
+    moves = np.arange(len(graph) + 1), graph.heads, np.ones(len(graph))
+    for column, goal in enumerate(block.destinations.tolist()):
+        origins = block.nodes[block.columns == column].astype(np.int64)
+        starts = origins, np.zeros(len(origins), int), np.full(len(origins), MOST_ROWS)
+        ends = np.arange(len(graph.nodes)) == goal
+        world = moves, graph.offsets, ends, field.probabilities(column)[None]
+        found[goal] = walked(world, starts, np.random.default_rng([seed, goal]))[1].astype(np.int32)
+        check_size(sum(map(len, found.values())))
+    return found
