@@ -56,10 +56,10 @@ def ranking(axes: Axes, names: Any, values: Floats, reaches: Floats | None, labe
         axes.tick_params(which="minor", left=False, labelsize="small")
     axes.grid(axis="y", color="#eef1f4")
     sizes = np.abs(found) + np.nan_to_num(reach)
-    if 0 < _SQUASHED * np.quantile(sizes, 0.25, method="lower") < sizes.max():
-        linear = 10 ** np.floor(np.log10(np.quantile(sizes, 0.25, method="lower")))
+    if 0 < _SQUASHED * (small := np.sort(sizes)[len(sizes) // 4]) < sizes.max():
+        linear = 10 ** np.floor(np.log10(max(small, 1e-4 * sizes.max())))
         axes.set_xscale("symlog", linthresh=linear)
-        axes.xaxis.get_major_locator().set_params(numticks=6)
+        axes.locator_params("x", numticks=6)
         axes.xaxis.set_major_formatter("{x:g}")
         label += " (log scale)"
     tidy(axes, xlabel=label, ylim=(places[-1] + 0.7, -0.7), axisbelow=True)

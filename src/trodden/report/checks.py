@@ -13,7 +13,7 @@ from trodden.report.forecasts import Calibration, Forecast
 from trodden.report.reviews import Review
 from trodden.report.verdict import Finding, graded, percent
 
-_LEAST_DECISIONS = 100  # to judge predictions by
+_LEAST_DECISIONS = 200  # to judge predictions by
 _FEW_EPISODES = 5
 
 
@@ -30,7 +30,7 @@ def of_linear_fit(review: Review[Any]) -> Iterator[Finding]:
     if flattery > 2 / DECISIONS_PER_WEIGHT:
         text = "These are the demonstrations it was fitted to, and with so many weights that"
         yield Finding("unchecked", "held out", f"{text} flatters it. Check it on others.")
-    else:
+    elif fit.diagnostics:
         yield of_sample(review.in_sample, "With so few weights that hardly flatters it.")
     yield from of_predictions(forecast, review.scores["zero_probability"], flattery)
     yield from _of_features(forecast)
@@ -133,17 +133,22 @@ def _of_calibration(found: Calibration) -> Finding:
 
 
 def _of_features(forecast: Forecast) -> Iterator[Finding]:
-    """If plain counts can mend the model, its reward misses something that the choices follow."""
-    assert forecast.corrected is not None
-    gains = forecast.losses - forecast.corrected
+    """Surprises that recur in other episodes show a pattern that the reward cannot express."""
+    assert forecast.missed is not None
     found = forecast.mean(forecast.rivals[forecast.best_rival] - forecast.losses)
     if found <= 0:
         return
-    if not forecast.is_clear(gains):
-        yield Finding("pass", "features", "Counting the choices shows no pattern that it misses.")
-        return
-    missed = forecast.mean(gains) / (forecast.mean(gains) + found)
-    level = graded(missed, 0.2, 0.5)
-    text = f"It explains {percent(1 - missed)} of the pattern that counting the choices shows."
-    advice = " Features are missing or wrong, or it had too little data." * (level != "pass")
-    yield Finding(level, "features", text + advice)
+    missed, noise = max(forecast.mean(forecast.missed), 0), forecast.noise(forecast.missed)
+    share = missed / (missed + found)
+    level = graded(share, 0.25, 0.5)
+    text = f"It explains about {percent(1 - share)} of the pattern in the choices."
+    if missed > noise:
+        advice = " Features are missing or wrong, or it had too little data." * (level != "pass")
+        yield Finding(level, "features", text + advice)
+    elif missed + noise > found:
+        text = "There are too few decisions to tell whether it misses most of the pattern in them."
+        yield Finding("unchecked", "features", text)
+    else:
+        yield Finding(
+            "pass", "features", "There is no clear pattern in the choices that it misses."
+        )

@@ -1,6 +1,6 @@
 """A model's predictions of recorded decisions, held against simple rivals and against the facts."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,7 +13,6 @@ from trodden.data.segments import Segments
 
 CHANCE, HABIT = "chance", "ignoring the state"
 _FOLDS = 5
-_PRIOR = 5.0  # decisions' worth of belief in a prediction that counts are to correct
 _SURE = 0.99
 _BINS = np.array([0.003, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])
 _COVERAGES = np.arange(1, 10) / 10
@@ -39,7 +38,7 @@ class Forecast:
     weights: Floats
     groups: Ints  # which are taken to be independent
     calibration: Calibration
-    corrected: Floats | None = None  # the losses once other groups' counts have mended the model
+    missed: Floats | None = None  # its mean estimates how much lower the truth's loss would be
 
     def mean(self, losses: Floats) -> float:
         return float(np.average(losses, weights=self.weights))
@@ -50,15 +49,16 @@ class Forecast:
         means = {name: self.mean(losses) for name, losses in self.rivals.items()}
         return min(means, key=lambda name: means[name] if means[name] > 1e-12 else np.inf)
 
+    def noise(self, amounts: Floats) -> float:
+        """How far luck could well move the mean of some amounts per decision."""
+        if (count := int(self.groups.max()) + 1) < 2:
+            return np.inf
+        strays = np.bincount(self.groups, self.weights * (amounts - self.mean(amounts)))
+        error = np.sqrt(strays @ strays * count / (count - 1)) / self.weights.sum()
+        return float(stdtrit(count - 1, _SURE) * error)
+
     def is_clear(self, gains: Floats) -> bool:
-        """Whether the mean of some gains per decision is above 0 by more than luck would put it."""
-        mean, count = self.mean(gains), int(self.groups.max()) + 1
-        if count < 2 or mean <= 1e-12:
-            return False
-        strays = np.bincount(self.groups, self.weights * (gains - mean)) / self.weights.sum()
-        return bool(
-            mean > stdtrit(count - 1, _SURE) * np.sqrt(strays @ strays * count / (count - 1))
-        )
+        return self.mean(gains) > self.noise(gains) + 1e-12
 
 
 def independent_groups(episodes: Ints) -> Ints:
@@ -79,17 +79,15 @@ class Choices:
     weights: Floats
     groups: Ints
 
-    def forecast(self, habits: Ints, details: Ints | None = None, name: str = HABIT) -> Forecast:
-        """`habits` and `details` say which options to count together: for a rival, which has
-        the `name`, and to correct the model.
+    def forecast(self, habits: Ints, moves: Ints | None = None, name: str = HABIT) -> Forecast:
+        """`habits` says which options a rival of that `name` takes to be the same, and `moves`
+        which to count together in looking for what the model misses.
         """
         even = self.situations.spread(1 / self.situations.sizes)
-        rivals = {CHANCE: self._briers(even), name: self._recounted(even, habits, 1e-9)}
-        corrected = None
-        if details is not None:
-            corrected = self._recounted(0.999 * self.chances + 0.001 * even, details, _PRIOR)
+        rivals = {CHANCE: self._briers(even), name: self._crossed(self._habit, even, habits)}
+        missed = None if moves is None else self._crossed(self._missed, self.chances, moves)
         losses = self._briers(self.chances)
-        return Forecast(losses, rivals, self.weights, self.groups, self._calibration(), corrected)
+        return Forecast(losses, rivals, self.weights, self.groups, self._calibration(), missed)
 
     def _briers(self, chances: Floats) -> Floats:
         return ((1 + self.situations.spread(self.situations.sum(chances**2))) / 2 - chances)[
@@ -101,16 +99,28 @@ class Choices:
         taken = totals_by(self.taken, weights / self.weights.mean(), len(self.chances))
         return taken, self.situations.spread(self.situations.sum(taken))
 
-    def _recounted(self, chances: Floats, kinds: Ints, prior: float) -> Floats:
-        """Losses with each kind's odds scaled by how far the other folds found them off."""
-        losses, folds = np.empty(len(self.taken)), self.groups % _FOLDS
+    def _crossed(self, measure: Callable[..., Floats], chances: Floats, kinds: Ints) -> Floats:
+        """Each decision's measure, from how often the other folds took, were expected to take, and
+        were offered each kind of option.
+        """
+        results, folds = np.empty(len(self.taken)), self.groups % _FOLDS
         for fold in range(_FOLDS):
             taken, offered = self._counts(self.weights * (folds != fold))
-            found, expected = (np.bincount(kinds, each) for each in (taken, offered * chances))
-            odds = chances * ((found + prior) / (expected + prior))[kinds]
-            odds /= self.situations.spread(self.situations.sum(odds))
-            losses[folds == fold] = self._briers(odds)[folds == fold]
-        return losses
+            totals = (
+                np.bincount(kinds, each)[kinds] for each in (taken, offered * chances, offered)
+            )
+            results[folds == fold] = measure(*totals)[folds == fold]
+        return results
+
+    def _habit(self, taken: Floats, expected: Floats, offered: Floats) -> Floats:
+        odds = (taken + 1e-9) / (expected + 1e-9)
+        return self._briers(odds / self.situations.spread(self.situations.sum(odds)))
+
+    def _missed(self, taken: Floats, expected: Floats, offered: Floats) -> Floats:
+        """Two independent surprises have the mean product `|truth - chances|^2`, free of noise."""
+        biases = (taken - expected) / np.maximum(offered, 1e-300)
+        usual = self.situations.spread(self.situations.sum(self.chances * biases))
+        return (biases - usual)[self.taken] / 2
 
     def _calibration(self) -> Calibration:
         real = self.situations.spread(self.situations.sizes > 1)  # a lone option is no forecast

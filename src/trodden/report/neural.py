@@ -1,4 +1,4 @@
-"""The evidence about a neural model. Only this module of the report needs JAX."""
+"""The evidence about a neural model."""
 
 from contextlib import suppress
 from dataclasses import dataclass

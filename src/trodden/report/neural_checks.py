@@ -40,7 +40,7 @@ def of_neural_fit(review: Review[Any], trial: Trial | None) -> Iterator[Finding]
     sample = of_sample(
         review.in_sample, "A network can learn those by heart, so check it on others."
     )
-    yield replace(sample, level="caution") if review.in_sample and not acts_well else sample
+    yield replace(sample, level="caution") if review.in_sample else sample
     for finding in of_predictions(forecast, review.scores["zero_probability"]):
         # A policy that was trained by acting may reach the same states by other actions.
         excused = acts_well and finding.level == "fail" and "learner" in fit.facts
@@ -58,7 +58,7 @@ def _of_trial(trial: Trial) -> Iterator[Finding]:
         text = f"{opening} it could not be told from random actions, nor could the demonstrator"
         yield Finding("unchecked", "behaviour", f"{text}: {distances}.")
     else:
-        level = graded(trial.shortfall, 0.2, 0.5)
+        level = graded(trial.shortfall, 0.12, 0.35)
         how = {"pass": "like", "caution": "only partly like", "fail": "unlike"}[level]
         yield Finding(
             level, "behaviour", f"{opening} it behaved {how} the demonstrator: {distances}."
@@ -113,7 +113,10 @@ def _of_training(fit: Any, acts_well: bool) -> Iterator[Finding]:
     if facts["clipped"] >= 0.05:
         text = f"{percent(facts['clipped'])} of the demonstrated actions lay outside the bounds."
         yield Finding("note" if acts_well else "caution", "bounds", text)
-    if has_reusable_reward(fit):
+    if fit.message.startswith("retrained"):
+        text = "It was retrained under a learned reward, so only demonstrations in its own"
+        yield Finding("note", "reward", f"{text} environment can judge it.")
+    elif has_reusable_reward(fit):
         text = "These checks are of the policy. Test the reward by training on it, with retrain."
         if 2 * fit.steps < fit.method.learner.steps:
             usual = f"The reward had {fit.steps:,} of the usual {fit.method.learner.steps:,} steps."

@@ -28,18 +28,14 @@ from trodden.report.style import (
 if TYPE_CHECKING:
     from trodden.report.neural import NeuralReview
 
-_MOST_DOTS, _MOST_PATHS, _MOST_ARROWS, _NEIGHBOURS = 4000, 60, 250, 60
-
-
-def entry_name(space: Space, entry: int) -> str:
-    name = space.names[entry]
-    if space.size == 1 and name.isdecimal():
-        return space.role
-    return f"{space.role} {name}" if name.isdecimal() else name
+_MOST_STEPS, _MOST_PATHS, _NEIGHBOURS = 4000, 60, 40
 
 
 def _label(space: Space, entry: int) -> str:
-    return plain(entry_name(space, entry), 30)
+    name = space.names[entry]
+    if space.size == 1 and name.isdecimal():
+        return space.role
+    return f"{space.role} {name}" if name.isdecimal() else plain(name, 30)
 
 
 @dataclass(frozen=True)
@@ -83,8 +79,7 @@ class View:
         tidy(axes, xlabel=labels[0], ylabel=labels[1])
 
     def _dots(self, axes: Axes, values: Floats, label: str, colours: str) -> None:
-        points = self.points(self.review.sample.observations[: _MOST_DOTS * 3])
-        values = values[: len(points)]
+        points = self.points(self.review.sample.observations)
         if len(self.entries) == 1:
             axes.scatter(points[:, 0], values, 6, LEARNED, linewidths=0)
         else:
@@ -153,16 +148,18 @@ class View:
             self._paths(axes, self.review.pairs, INK, 0.15)
         self._finish(axes, "")
 
-    def _paths(self, axes: Axes, pairs: Pairs, colour: str, alpha: float = 0.45) -> None:
+    def _paths(self, axes: Axes, pairs: Pairs, colour: str, alpha: float = 0.6) -> None:
         """Broken where a step is missing. One number is drawn against time."""
-        rows = np.flatnonzero(pairs.episodes < _MOST_PATHS)[:_MOST_DOTS]
+        rows = np.flatnonzero(pairs.episodes < _MOST_PATHS)[:_MOST_STEPS]
         steps = pairs.demos.steps[pairs.rows[rows]]
         points = np.column_stack([self.points(pairs.observations[rows]), steps])[:, :2]
         joined = pairs.follows[rows]
         strides = np.abs(np.diff(points, axis=0))[joined[1:]] / (points.std(axis=0) + 1e-12)
         if len(strides) and np.median(strides.max(axis=1)) < 0.3:
             points = np.insert(points, np.flatnonzero(~joined), np.nan, axis=0)
-            axes.plot(*points.T, color=colour, linewidth=0.6, alpha=alpha)
+            axes.plot(
+                *points.T, color=colour, linewidth=1.5 if colour == SHOWN else 0.6, alpha=alpha
+            )
         else:  # lines between jumps would be a scribble
             axes.plot(*points.T, ".", color=colour, ms=3, mew=0, alpha=alpha)
 
@@ -191,8 +188,10 @@ class View:
 
     def modes(self, axes: Axes) -> None:
         """At the observation where they are furthest apart. InfoGAIL's codes count as modes."""
+        from trodden.neural.networks import squared_distances
+
         policy, sample = self.review.fit.policy, self.review.sample
-        observations, codes = sample.observations[:_MOST_DOTS], policy.head.codes
+        observations, codes = sample.observations, policy.head.codes
         each = [policy.mixture(observations, np.full(len(observations), c)) for c in range(codes)]
         weights, means, stds = (
             np.concatenate([getattr(mixture, name) for mixture in each], axis=1)
@@ -200,7 +199,13 @@ class View:
         )
         shares = weights[..., None] / codes
         apart = (shares * (means - (shares * means).sum(axis=1, keepdims=True)) ** 2).sum(axis=1)
-        at = np.argsort(apart.sum(axis=1))[int(0.995 * (len(apart) - 1))]  # short of a freak
+        # Of the tenth where they are furthest apart, the one with the closest neighbours.
+        few = np.argsort(-apart.sum(axis=1))[: len(apart) // 10 + 1]
+        few = few[:: len(few) // 100 + 1]
+        seen = policy.head.observation.features(policy.standard(observations))
+        gaps = squared_distances(seen[few], seen)
+        best = np.sort(gaps, axis=1)[:, :_NEIGHBOURS].sum(axis=1).argmin()
+        at, nearest = few[best], np.argsort(gaps[best], kind="stable")[:_NEIGHBOURS]
         reals = np.sort(np.argsort(-apart[at])[:2])
         entries, units = policy.action_units.order[reals], policy.action_units
         used = [
@@ -213,8 +218,6 @@ class View:
         )
         nearby = np.zeros((0, len(entries)))
         if sample.pairs and sample.pairs.acted:
-            seen = policy.head.observation.features(policy.standard(sample.observations))
-            nearest = np.argsort(((seen - seen[at]) ** 2).sum(axis=1))[:_NEIGHBOURS]
             nearby = sample.pairs.actions[np.ix_(nearest, entries)]
         handles = (_bells if len(entries) == 1 else _ellipses)(axes, *found, nearby)
         names = [f"{share:.0%}" for share in found[0]] + ["demonstrated"] * bool(len(nearby))

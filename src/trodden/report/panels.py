@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, PowerNorm
 
+from trodden._core.errors import DivergenceError
 from trodden.exact.weights import LinearFit
 from trodden.report import charts, road_maps
 from trodden.report.neural_checks import has_reusable_reward
@@ -93,7 +94,7 @@ def _reward_of_states(review: TabularReview) -> Panel | None:
             painted = where.paint(axes, values - values.mean(), REWARDS, CenteredNorm())
             colour_bar(axes, painted, "Reward")
 
-        return Panel("Reward", draw, f"{note}Drawn about its mean, as only differences count.")
+        return Panel("Reward", draw, f"{note}Drawn about its mean.")
     if review.action_table.is_along_an_axis:
         return Panel(
             "Reward", partial(charts.rewards_along, fit=review.fit, table=review.action_table)
@@ -138,10 +139,13 @@ def policy(review: Review[Any]) -> Panel | None:
 def _policy_on_roads(review: RouteReview) -> Panel | None:
     if (positions := review.positions) is None:
         return None
-    graph = review.fit.graph
+    try:
+        graph, flows = review.fit.graph, review.towards_busiest()
+    except DivergenceError:  # by a cheap cycle that no trip could reach
+        return None
 
     def draw(axes: Axes) -> None:
-        road_maps.flows(axes, graph, positions, review.towards_busiest())
+        road_maps.flows(axes, graph, positions, flows)
         axes.plot(*positions[review.busiest], "*", color=SHOWN, ms=13, mec="white", mew=0.6)
 
     name = shortened(graph.nodes[review.busiest], 40)
@@ -159,11 +163,13 @@ def visits(review: Any, demonstrated: bool = False) -> Panel | None:
             return None
         graph, positions = review.fit.graph, review.positions
         each: Any = both or (review.flows,)
+        values = each[0 if demonstrated else -1]
+        least = both[0][both[0] > 0].min() / 2 if both else 0  # a trickle would colour every road
         draw = partial(
             road_maps.flows,
             graph=graph,
             positions=positions,
-            values=each[0 if demonstrated else -1],
+            values=values * (values >= least),
             colour=SHOWN if demonstrated else LEARNED,
             largest=road_maps.busiest_road(graph, positions, *each),
         )
@@ -204,12 +210,11 @@ def actions(review: Any) -> Panel | None:
 def baselines(review: Review[Any]) -> Panel | None:
     if (found := review.forecast) is None:
         return None
-    each = {**found.rivals, "this model": found.losses}
-    note = "Lower is better."
-    if found.corrected is not None:
-        each["mended by counts"] = found.corrected
-        note += " If counting other episodes' choices mends the model much, it misses something."
-    errors = {name: found.mean(losses) for name, losses in each.items()}
+    errors = {name: found.mean(losses) for name, losses in found.rivals.items()}
+    errors["this model"], note = found.mean(found.losses), "Lower is better."
+    if found.missed is not None:
+        errors["within reach"] = max(errors["this model"] - max(found.mean(found.missed), 0), 0)
+        note += " What is within reach is estimated from the surprises that recur."
     label = "CRPS, in standard deviations" if found.calibration.is_of_intervals else "Brier score"
     draw = partial(charts.bars, values=errors, label=label, own="this model")
     return Panel("Error against simple rivals", draw, note)

@@ -89,8 +89,8 @@ class ActionTable:
 
     @property
     def is_along_an_axis(self) -> bool:
-        """Whether the states are amounts, such as a mileage, to judge by how smooth it all is."""
+        """Whether the states are numbers over which the policy is one curve, or smooth ones."""
         if self.states.dtype == object or len(self.states) < 8:
             return False
         steps = (np.diff(self.chances, axis=0) ** 2).mean(axis=0).sum()
-        return bool(steps <= 0.1 * self.chances.var(axis=0).sum() + 1e-18)
+        return len(self.actions) == 2 or bool(steps <= 0.1 * self.chances.var(axis=0).sum() + 1e-18)

@@ -17,10 +17,10 @@ from trodden.exact.routes.traffic import assign
 from trodden.report.checks import of_linear_fit
 from trodden.report.forecasts import Choices, Forecast, independent_groups
 from trodden.report.reviews import Review
-from trodden.report.verdict import Finding, percent
+from trodden.report.verdict import Finding, graded, percent
 
 _MOST_WORK, _LEAST_DESTINATIONS = 5_000_000, 50  # destinations x edges
-_ABOUT_EQUAL = 0.02  # of overlap
+_ABOUT_EQUAL, _FAR_WORSE = 0.02, 0.1  # of overlap
 
 
 class RouteReview(Review[RouteFit]):
@@ -48,11 +48,13 @@ class RouteReview(Review[RouteFit]):
         fit, demos = self.fit, self.demos
         if demos is None or fit.demand is None:
             return False
-        ends = zip(
-            vars(fit.demand).values(), vars(Demand.recorded(demos, fit.graph)).values(), strict=True
+        given = vars(Demand.recorded(demos, fit.graph))
+        if not all(np.array_equal(given[name], own) for name, own in vars(fit.demand).items()):
+            return False
+        # Counting rows is quick, and differs only if a trip passes through its destination.
+        return fit.decisions == int(demos.decided.sum()) or (
+            fit.decisions == len(Moves.of(demos, fit.graph).rows)
         )
-        moves = len(Moves.of(demos, fit.graph).rows)
-        return moves == fit.decisions and all(np.array_equal(*both) for both in ends)
 
     @cached_property
     def forecast(self) -> Forecast | None:
@@ -115,9 +117,10 @@ class RouteReview(Review[RouteFit]):
             f"{percent(shortest)}."
         )
         if own < shortest - _ABOUT_EQUAL:
-            found.append(Finding("caution", "shortest route", f"{text} It does worse than a map."))
+            level = graded(shortest - own, 0, _FAR_WORSE)
+            found.append(Finding(level, "shortest route", f"{text} That is worse than no model."))
         else:
-            level: Any = "pass" if own > shortest + _ABOUT_EQUAL else "note"
+            level = "pass" if own > shortest + _ABOUT_EQUAL else "note"
             found.append(Finding(level, "shortest route", text))
         if len(self.trips) < len(self.demos):
             text = (

@@ -57,6 +57,7 @@ class StateMap:
             xs, ys = self._lattice[0]
             axes.hlines(ys, xs[0], xs[-1], color="#e4e7eb", lw=0.5)
             axes.vlines(xs, ys[0], ys[-1], color="#e4e7eb", lw=0.5)
+            axes.margins(0.002)
         elif len(self._moves) <= _MOST_PASSAGES:
             starts = self.positions[self.dynamics.segments.owners]
             lines(axes, starts, starts + self._moves, color=FAINT, linewidth=1, zorder=0)

@@ -67,5 +67,6 @@ def root_ticks(top: float) -> list[float]:
 
 def lines(axes: Axes, starts: Floats, ends: Floats, **style: Any) -> None:
     """Many straight ones as one broken line, which draws far sooner than a collection."""
-    points = np.stack([starts, ends, np.full_like(starts, np.nan)], axis=1).reshape(-1, 2)
+    each = np.stack([starts, ends, np.full_like(starts, np.nan)], axis=1)
+    points = each[(starts != ends).any(axis=1)].reshape(-1, 2)  # or an unseen one could widen a map
     axes.plot(points[:, 0], points[:, 1], solid_capstyle="round", **style)

@@ -16,6 +16,7 @@ Reviews = Mapping[str, Review[Any]]
 Table = list[dict[str, str]]
 
 _LONGEST = 120  # characters of a name
+_MINUS, _PLUS_MINUS = "\N{MINUS SIGN}", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"
 _SHARES = {
     "accuracy": "Likeliest action right",
     "zero_probability": "Decisions called impossible",
@@ -31,7 +32,7 @@ _AMOUNTS = {
 
 def _number(value: float) -> str:
     text = f"{value:,.0f}" if 1e3 <= abs(value) < 1e9 else f"{value + 0:.4g}"
-    return text.replace("-", "\N{MINUS SIGN}").replace("inf", "∞")
+    return text.replace("-", _MINUS).replace("inf", "∞")
 
 
 def _columns(heading: str, columns: Mapping[str, Mapping[str, str]]) -> Table:
@@ -75,9 +76,10 @@ def weights(reviews: Reviews) -> Table:
 
     def cell(fit: LinearFit, name: str) -> str:
         reach = fit.diagnostics.reach(0.95) * fit.stderr[name] if fit.diagnostics else np.nan
-        return _number(
-            fit.weights[name]
-        ) + f" ±\N{NO-BREAK SPACE}{_number(float(f'{reach:.2g}'))}" * (reach >= 0)
+        if not 1e-7 < reach < 1e9:
+            return _number(fit.weights[name]) + f"{_PLUS_MINUS}{reach:.2g}" * (reach >= 0)
+        form = f",.{max(1 - int(np.floor(np.log10(reach))), 0)}f"  # to the interval's 2nd digit
+        return f"{fit.weights[name]:{form}}{_PLUS_MINUS}{reach:{form}}".replace("-", _MINUS)
 
     columns = {
         model if len(reviews) > 1 else "Weight": {
