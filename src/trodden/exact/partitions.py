@@ -5,7 +5,7 @@ is left. On the way, soft EM lets episodes change groups.
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import combinations
 
 import numpy as np
@@ -50,22 +50,27 @@ def plausible_partitions(
     sampled = min(episodes, max(_FIRST_EPISODES, episodes * _SEARCHED // counts.nnz))
     sample = counts if sampled == episodes else counts[random.permutation(episodes)[:sampled]]
     with task("Grouping the unlabeled episodes") as advance:
-        found = [_first_partition(sample, chance, expert, random)]
-        merged = cache(_merged)
-        while len(groups := found[-1].groups) > 1:
+        latest = _first_partition(sample, chance, expert, random)
+        found, merges = [latest], dict[tuple[Group, Group], Group]()
+        while len(groups := latest.groups) > 1:
             advance(f"{len(groups)} groups")
-            pairs = sorted(combinations(groups, 2), key=lambda pair: -_promise(*pair))
-            options = [
-                Partition([merged(*pair), *(group for group in groups if group not in pair)])
-                for pair in pairs[:_MERGES_TRIED]
-            ]
-            best = max(options, key=lambda option: option.evidence)
+            # Each group holds a plan and its derivatives, so only those of some use are kept.
+            merges = {pair: merges[pair] for pair in combinations(groups, 2) if pair in merges}
+            options = []
+            for pair in sorted(combinations(groups, 2), key=lambda pair: -_promise(*pair))[
+                :_MERGES_TRIED
+            ]:
+                merges[pair] = merges.get(pair) or _merged(*pair)
+                options.append(Partition([merges[pair], *(g for g in groups if g not in pair)]))
+            latest = max(options, key=lambda option: option.evidence)
             # Among many tiny groups a move is a guess, and merging does the same job better.
-            found.append(_improved(best) if len(groups) <= max(6, sampled / 5) else best)
-        best = max(found, key=lambda partition: partition.evidence)
+            latest = _improved(latest) if len(groups) <= max(6, sampled / 5) else latest
+            best = max([*found, latest], key=lambda partition: partition.evidence)
+            found = [each for each in (*found, latest) if each.evidence > best.evidence - _HOPELESS]
         if sampled < episodes:
+            best = max(found, key=lambda partition: partition.evidence)
             return [_improved(_extended(best, counts))]
-    return [partition for partition in found if partition.evidence > best.evidence - _HOPELESS]
+    return found
 
 
 def _first_partition(

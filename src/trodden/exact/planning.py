@@ -59,6 +59,10 @@ class Planner:
             return self._backward(rewards)
         return self._iterate(rewards, near)
 
+    def plan_from(self, rewards: Floats, guess: Floats) -> Plan:
+        """The same, from rough values under which every episode ends. There is no horizon."""
+        return self._iterate(rewards, None, guess)
+
     def restore(self, rewards: Floats, values: Floats) -> Plan:
         """The very plan that had these values."""
         if self.mdp.horizon is not None:
@@ -112,11 +116,13 @@ class Planner:
         plan = self._assemble(rewards, values[None], advantages[None], probabilities[None])
         return plan, improved - values
 
-    def _iterate(self, rewards: Floats, near: Plan | None) -> Plan:
+    def _iterate(self, rewards: Floats, near: Plan | None, guess: Floats | None = None) -> Plan:
         # Each iteration corrects the last one's error, so it need only be well below 1 - gamma.
         tolerance = max(0.02 * (1 - self.mdp.discount), 1e-10)
         if near is not None:
             values = near.values[0] + near.response.values(rewards - near.rewards, tolerance)[0]
+        elif guess is not None:
+            values = guess
         elif self._escape is not None:
             values = self.flow(self._escape[None]).values(rewards, 1e-10)[0]
         else:

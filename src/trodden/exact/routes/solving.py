@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import dijkstra
 
 from trodden._core.arrays import Bools, Floats, Ints, Sparse, distinct, offsets_of, ranges
 from trodden._core.cluster import Shared
@@ -31,6 +32,7 @@ Result = TypeVar("Result")
 
 _BLOCK = 250_000  # nodes x destinations, in one job
 _SMALLEST, _LARGEST = 1e-200, 1e100  # of exp(value), leaving room for the products with it
+_REFINEMENTS = 6
 _NEAR = 300.0  # the round trip between destinations that share a potential
 
 
@@ -126,17 +128,33 @@ class Solver:
         self, left: Ints, job: Callable[[Field], Result]
     ) -> Generator[Result, None, Ints]:
         """Nearby destinations share the shortest paths to one of them as a potential."""
-        from scipy.sparse.csgraph import dijkstra
-
-        hopeless, backwards = [left[:0]], self._rewarded[1].copy()
-        backwards.data = np.maximum(-backwards.data, 1e-9)
+        hopeless, backwards = [left[:0]], self._costs_backwards
         while len(left):
             nodes = self.pairs.goals[0][left]
             costs = dijkstra(backwards, indices=nodes[0])
             near = costs[nodes] + dijkstra(backwards.T, indices=nodes[0])[nodes] < _NEAR
-            hopeless.append((yield from self._linear(-costs, left[near], job, False)))
+            potential, failed = -costs, left[near]
+            for _ in range(_REFINEMENTS):
+                failed = yield from self._linear(potential, failed, job, False)
+                if not len(failed) or (potential := self._refined(potential, nodes[0])) is None:
+                    break
+            hopeless.append(failed)
             left = left[~near]
         return np.concatenate(hopeless)
+
+    def _refined(self, potential: Floats, goal: int) -> Floats | None:
+        """Nearer to the values, which far away exceed the best path's by the number of paths."""
+        try:
+            z = Exponentials(self.graph, self.rewards, potential).columns(np.array([goal]))[:, 0]
+        except SingularError:
+            return None
+        return potential + np.log(np.nan_to_num(z, nan=np.inf).clip(1e-300, 1e300))
+
+    @cached_property
+    def _costs_backwards(self) -> Sparse:
+        backwards = self._rewarded[1].copy()
+        backwards.data = np.maximum(-backwards.data, 1e-9)
+        return backwards
 
     @cached_property
     def _rewarded(self) -> tuple[Sparse, Sparse]:
@@ -185,7 +203,8 @@ class Solver:
         dynamics = Dynamics(graph.source, states, graph.names.labels, segments, rows, transitions)
         planner = Planner(MDP(dynamics, graph.features(rows), graph.discount), self.entropy)
         try:
-            plan = planner.plan(np.append(self.rewards, 0)[rows])
+            guess = -dijkstra(self._costs_backwards, indices=destination)[live]
+            plan = planner.plan_from(np.append(self.rewards, 0)[rows], guess)
         except SingularError as error:
             raise DivergenceError("some trips never end") from error
         values, probabilities = np.full(len(live), -np.inf), np.zeros(len(graph))
