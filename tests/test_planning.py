@@ -1,7 +1,9 @@
 import itertools
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -9,6 +11,7 @@ from scipy import sparse
 
 import trodden
 from trodden.exact import linear
+from trodden.exact.factors import Factors
 from trodden.tasks import GridWorld
 
 from helpers import (
@@ -173,3 +176,19 @@ def test_a_state_with_no_way_out_at_discount_1_is_named():
 def test_bad_weights(weights, message):
     with pytest.raises(trodden.InputError, match=message):
         trodden.plan(one_decision(time=[1, 2], toll=[1, 0]), weights)
+
+
+def test_factors_are_freed_whichever_threads_make_and_drop_them():
+    line = sparse.diags_array([-1, 2.1, -1], offsets=[-1, 0, 1], shape=(100, 100))
+    matrix, process = sparse.kronsum(line, line).tocsr(), psutil.Process()
+
+    def growth(count):
+        before = process.memory_info().rss
+        for _ in range(count):
+            with ThreadPoolExecutor(1) as pool:
+                factors = pool.submit(Factors, matrix).result()
+        assert matrix @ factors.solve(np.ones(10_000), "T") == pytest.approx(1)
+        return process.memory_info().rss - before
+
+    growth(20)
+    assert growth(60) < 100e6  # each that is lost takes 7 MB

@@ -401,3 +401,11 @@ def test_sydneys_values_underflow_and_match_value_iteration_in_logs(data):
     }
     demand = pd.DataFrame(demand).assign(trips=100)
     assert imbalance(fit.flows(demand), demand) < 1e-9
+
+
+def test_more_paths_than_a_float_can_count_need_no_slower_planner(monkeypatch):
+    """A chain of 700 stages with 3 equal edges each, whose value is 700 (log 3 - 2)."""
+    monkeypatch.delattr("trodden.exact.routes.solving.Solver._planned")
+    stages = np.repeat(np.arange(700), 3)
+    graph = trodden.Graph.read({"source": stages, "target": stages + 1, "time": 0 * stages + 2})
+    assert trodden.plan(graph, [-1]).policy.value(0, 700) == pytest.approx(700 * (np.log(3) - 2))

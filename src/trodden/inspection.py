@@ -156,8 +156,10 @@ def _odd_columns(cells: Vectors, prefix: str) -> Iterator[str]:
     if fixed.any():
         yield f"these columns never change: {listing(names[fixed])}"
     sample = cells.take(np.flatnonzero(cells.filled)[:: -(-len(cells) // _SAMPLED)]).values
-    firsts, groups = np.unique(sample.T, axis=0, return_index=True, return_inverse=True)[1:]
-    earlier = names[firsts[groups]]
+    firsts: dict[bytes, str] = {}
+    earlier = np.array(
+        [firsts.setdefault(c.tobytes(), n) for c, n in zip(sample.T, names, strict=True)]
+    )
     if len(sample) >= LONG_ENOUGH and (twice := (earlier != names) & ~fixed).any():
         pairs = [f"{a} and {b}" for a, b in zip(earlier[twice], names[twice], strict=True)]
         yield f"these columns seem to be the same: {listing(pairs)}"

@@ -17,6 +17,7 @@ from trodden.data.segments import Segments
 from trodden.exact.linear import System, Systems
 
 Watcher: TypeAlias = Callable[[int, Floats], None]
+_LARGE = 2000  # states
 
 
 @dataclass(eq=False)
@@ -46,6 +47,11 @@ class Flow(ABC):
 
         Mass enters at states (`sources`) and at rows (`pushes`), and then follows the policy.
         """
+
+    def release(self) -> None:
+        """Let go of any large factorisation. It is made again if it is needed."""
+        if len(self.segments) > _LARGE:
+            vars(self).pop("system", None)
 
     def action_values(self, rewards: Floats, values: Floats, layer: int) -> Floats:
         q: Floats = self.moves(layer) @ values[self.following(layer)]

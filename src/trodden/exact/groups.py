@@ -143,6 +143,9 @@ def _fitted(totals: Floats, start: Point) -> tuple[Point, float]:
         if abs(np.log(strength / point.ridge.strength)) < 0.5:
             break
         point = replace(point, ridge=replace(point.ridge, strength=strength))
+    for kept in (start, point):  # dozens of groups are held at once
+        if kept.plan.response:
+            kept.plan.response.release()
     return point, float(logsumexp(by_scale))
 
 

@@ -16,15 +16,12 @@ from scipy.sparse import linalg
 from trodden._core.arrays import Floats, Sparse, offsets_of, totals_by
 from trodden._core.parallel import thread_map, unlocked_property
 from trodden.data.segments import Segments
+from trodden.exact.factors import Factors, SingularError
 
 _TINY = 128  # states; so few that sparse bookkeeping would cost more than dense arithmetic
 _ALWAYS_FACTORISE = 400  # states
 _USUAL_ITERATIONS = 40
 _MOST_ITERATIONS = 2000
-
-
-class SingularError(ArithmeticError):
-    """Under this policy some episodes never end, and nothing discounts them."""
 
 
 class System(Protocol):
@@ -114,22 +111,7 @@ class _SparseSystem:
 
     @unlocked_property
     def _factors(self) -> Any:
-        return factorised(self._matrix)
-
-
-def factorised(matrix: Sparse) -> Any:
-    """SuperLU's factors of a CSR matrix's transpose, so "T" solves with the matrix itself."""
-    # An M-matrix needs no pivoting, which keeps the fill-reducing order intact.
-    try:
-        return linalg.splu(
-            matrix.tocsr().T,
-            permc_spec="MMD_AT_PLUS_A",
-            diag_pivot_thresh=0,
-            panel_size=4,
-            options={"SymmetricMode": True},
-        )
-    except RuntimeError as error:
-        raise SingularError from error
+        return Factors(self._matrix)
 
 
 def _iterator(matrix: Sparse) -> Callable[..., Floats | None]:

@@ -19,8 +19,9 @@ from trodden._core.errors import DivergenceError, InputError
 from trodden.data.mdp import MDP
 from trodden.data.segments import Segments
 from trodden.exact.entropy import Entropy
+from trodden.exact.factors import SingularError
 from trodden.exact.flow import Flow, StationaryFlow, SteppedFlow
-from trodden.exact.linear import SingularError, Systems
+from trodden.exact.linear import Systems
 
 _MOST_ITERATIONS = 1000
 _ROUNDING = 4e-15

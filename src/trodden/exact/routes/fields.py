@@ -5,7 +5,6 @@ A field answers only at the (destination, node) pairs that were asked for, in th
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from trodden._core.errors import DivergenceError
 from trodden._core.parallel import unlocked_property
 from trodden.data.graph import Graph, reached
 from trodden.exact.entropy import Entropy
-from trodden.exact.linear import SingularError, factorised
+from trodden.exact.factors import Factors, SingularError
 
 _LEAST_PIVOT = 1e-7  # nearer to singular, a shared factorisation would cost too many digits
 _WORTH_COMPILING = 20_000  # entries of a right-hand side
@@ -63,13 +62,13 @@ class Exponentials:
         self.potential = np.where(live, potential, 0)
         logs = rewards + self.potential[graph.heads] - self.potential[graph.tails]
         self.entries = np.exp(np.minimum(logs, 700)) * (live[graph.tails] & live[graph.heads])
-        self.factors = factorised(sparse.eye_array(len(live)) - graph.matrix(self.entries))
+        self.factors = Factors(sparse.eye_array(len(live)) - graph.matrix(self.entries))
         # I - M has an inverse that sums over all paths exactly when every pivot is positive.
         unpivoted = np.array_equal(self.factors.perm_r, self.factors.perm_c)
         if not (unpivoted and (self.factors.U.diagonal() > _LEAST_PIVOT).all()):
             raise SingularError
 
-    @cached_property
+    @unlocked_property
     def _triangles(self) -> dict[bool, tuple[Sparse, Sparse]]:
         """The lower and upper factors, of the matrix and of its transpose."""
         lower, upper = self.factors.L, self.factors.U
@@ -189,7 +188,7 @@ class PolicyField(Field):
         _, tails, heads, chances, _, count = self._used
         moves: Sparse = sparse.csr_array((discount * chances, (tails, heads)), (count, count))
         try:
-            return factorised(sparse.eye_array(count) - moves)
+            return Factors(sparse.eye_array(count) - moves)
         except SingularError as error:
             raise DivergenceError("some trips never end") from error
 

@@ -4,9 +4,10 @@ Undiscounted softmax shares one factorisation, and sparsemax takes a few sweeps.
 cannot settle, and any other entropy or discount, goes to the planner of MDPs.
 """
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from threading import Lock
 from typing import Any, TypeVar
 
@@ -24,7 +25,7 @@ from trodden.data.labels import MISSING, Labels
 from trodden.data.mdp import MDP
 from trodden.data.segments import Segments
 from trodden.exact.entropy import Entropy, Shannon, Tsallis
-from trodden.exact.linear import SingularError
+from trodden.exact.factors import SingularError
 from trodden.exact.planning import Planner, check_size
 from trodden.exact.routes.fields import Block, Exponentials, Field, LinearField, PolicyField
 
@@ -32,8 +33,9 @@ Result = TypeVar("Result")
 
 _BLOCK = 250_000  # nodes x destinations, in one job
 _SMALLEST, _LARGEST = 1e-200, 1e100  # of exp(value), leaving room for the products with it
-_REFINEMENTS = 6
-_NEAR = 300.0  # the round trip between destinations that share a potential
+_REFINEMENTS = 6  # of a potential
+_SHARING = 16  # blocks, which in one task share a rescaled factorisation
+_NEAR = 440.0  # the round trip between destinations that share a potential
 
 
 def can_reach(graph: Graph, destinations: Ints, nodes: Ints) -> Bools:
@@ -91,13 +93,13 @@ class Solver:
         check_size(self.rewards)
         left: Ints = np.arange(len(self.pairs.goals[0]))
         if type(self.entropy) is Shannon and self.graph.discount == 1 and len(left):
-            left = yield from self._linear(np.where(self.pairs.live, 0, -np.inf), left, job, True)
+            left = yield from self._linear(left, job)
         # Values that diverge for one destination nearly always do for all, so one goes first.
         for blocks in ([left[:1]], self._blocks(left[1:])) if len(left) else ():
             yield from self._mapped(lambda goals: job(self._by_policy(goals)), blocks)
 
-    def _mapped(self, function: Callable[[Ints], Result], blocks: list[Ints]) -> Iterator[Result]:
-        return parallel_map(function, blocks, "threads", self.shared)
+    def _mapped(self, function: Callable[[Any], Result], items: list[Any]) -> Iterator[Result]:
+        return parallel_map(function, items, "threads", self.shared)
 
     def probe(self) -> None:
         """Raises `DivergenceError` if the values diverge, judging by a few destinations."""
@@ -110,45 +112,47 @@ class Solver:
         size = int(np.clip(_BLOCK // len(self.graph.nodes), 4, 128))
         return [goals[start : start + size] for start in range(0, len(goals), size)]
 
-    def _linear(
-        self, potential: Floats, goals: Ints, job: Callable[[Field], Result], rescale: bool
-    ) -> Generator[Result, None, Ints]:
+    def _linear(self, goals: Ints, job: Callable[[Field], Result]) -> Generator[Result, None, Ints]:
         """Yields results, and returns the goals that exponentials cannot serve."""
-        solve, left = _LinearJob(self, potential, job), [goals[:0]]
+        plain = _LinearJob(self, np.where(self.pairs.live, 0, -np.inf), job)
         try:
-            for results, failed in self._mapped(solve, self._blocks(goals)):
-                yield from results
-                left.append(failed)
+            left = yield from _served(self._mapped(plain, self._blocks(goals)))
         except SingularError:  # which the first block meets, if any does
             return goals
-        failed = np.concatenate(left)
-        return (yield from self._rescaled(failed, job)) if rescale and len(failed) else failed
+        rescaled = partial(self._rescaled, job)
+        return (yield from _served(self._mapped(rescaled, list(self._neighbourhoods(left)))))
+
+    def _neighbourhoods(self, left: Ints) -> Iterator[tuple[int, list[Ints]]]:
+        """A destination, and blocks of those that are near enough to share its potential."""
+        while len(left):
+            nodes, backwards = self.pairs.goals[0][left], self._costs_backwards
+            trips = (dijkstra(m, indices=nodes[0], limit=_NEAR) for m in (backwards, backwards.T))
+            near = sum(costs[nodes] for costs in trips) < _NEAR
+            blocks, left = self._blocks(left[near]), left[~near]
+            for start in range(0, len(blocks), _SHARING):
+                yield int(nodes[0]), blocks[start : start + _SHARING]
 
     def _rescaled(
-        self, left: Ints, job: Callable[[Field], Result]
-    ) -> Generator[Result, None, Ints]:
-        """Nearby destinations share the shortest paths to one of them as a potential."""
-        hopeless, backwards = [left[:0]], self._costs_backwards
-        while len(left):
-            nodes = self.pairs.goals[0][left]
-            costs = dijkstra(backwards, indices=nodes[0])
-            near = costs[nodes] + dijkstra(backwards.T, indices=nodes[0])[nodes] < _NEAR
-            potential, failed = -costs, left[near]
-            for _ in range(_REFINEMENTS):
-                failed = yield from self._linear(potential, failed, job, False)
-                if not len(failed) or (potential := self._refined(potential, nodes[0])) is None:
-                    break
-            hopeless.append(failed)
-            left = left[~near]
-        return np.concatenate(hopeless)
+        self, job: Callable[[Field], Result], neighbourhood: tuple[int, list[Ints]]
+    ) -> tuple[list[Result], Ints]:
+        """With the shortest paths to its centre as the potential.
 
-    def _refined(self, potential: Floats, goal: int) -> Floats | None:
-        """Nearer to the values, which far away exceed the best path's by the number of paths."""
-        try:
-            z = Exponentials(self.graph, self.rewards, potential).columns(np.array([goal]))[:, 0]
-        except SingularError:
-            return None
-        return potential + np.log(np.nan_to_num(z, nan=np.inf).clip(1e-300, 1e300))
+        Far away the values exceed those by the log of the number of paths, which can overflow too.
+        The potential is then moved towards the values.
+        """
+        centre, blocks = neighbourhood
+        potential, results = -dijkstra(self._costs_backwards, indices=centre), []
+        left = np.concatenate(blocks)
+        with suppress(SingularError):
+            for _ in range(_REFINEMENTS):
+                solve = _LinearJob(self, potential, job)
+                found = list(map(solve, self._blocks(left)))
+                results += [result for part, _ in found for result in part]
+                if not len(left := np.concatenate([failed for _, failed in found])):
+                    break
+                z = solve.system().columns(np.array([centre]))[:, 0]
+                potential = potential + np.log(np.nan_to_num(z, nan=np.inf).clip(1e-300, 1e300))
+        return results, left
 
     @cached_property
     def _costs_backwards(self) -> Sparse:
@@ -212,17 +216,28 @@ class Solver:
         return values, probabilities
 
 
-@dataclass(frozen=True, eq=False)
+def _served(found: Iterable[tuple[list[Result], Ints]]) -> Generator[Result, None, Ints]:
+    """Yields the results, and returns the goals that are left."""
+    left: list[Ints] = [np.arange(0)]
+    for results, failed in found:
+        yield from results
+        left.append(failed)
+    return np.concatenate(left)
+
+
 class _LinearJob:
     """Factorises where it is first called, since a factorisation cannot travel."""
 
-    solver: Solver
-    potential: Floats
-    job: Callable[[Field], Any]
+    def __init__(self, solver: Solver, potential: Floats, job: Callable[[Field], Any]) -> None:
+        self.solver, self.potential, self.job = solver, potential, job
+        self._lock, self._system = Lock(), list[Exponentials]()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _LinearJob, (self.solver, self.potential, self.job)
 
     def __call__(self, goals: Ints) -> tuple[list[Any], Ints]:
         """The job's result, if any, and the goals whose exponentials are out of range."""
-        pairs, system = self.solver.pairs, self._system()
+        pairs, system = self.solver.pairs, self.system()
         block = pairs.block(goals)
         z = system.columns(block.destinations)
         failed = ~(z.max(axis=0) < _LARGEST)
@@ -232,9 +247,10 @@ class _LinearJob:
         field = LinearField(pairs.graph, block, system, z)
         return [] if failed.all() else [self.job(field)], goals[failed]
 
-    def _system(self) -> Exponentials:
-        with vars(self).setdefault("lock", Lock()):
-            if "system" not in vars(self):
-                solver = self.solver
-                vars(self)["system"] = Exponentials(solver.graph, solver.rewards, self.potential)
-        return vars(self)["system"]
+    def system(self) -> Exponentials:
+        with self._lock:
+            solver = self.solver
+            self._system = self._system or [
+                Exponentials(solver.graph, solver.rewards, self.potential)
+            ]
+        return self._system[0]
