@@ -152,7 +152,7 @@ def test_the_learner_stops_with_the_demonstrations_only_if_they_start_where_it_d
         (flat([0, 1], terminals=[0, 2]), "row 1: terminals is 2"),
         (flat([0, 1], next_observations=np.zeros((2, 2))), "another shape"),
         (flat([]), "at least one"),
-        ({"states": [0], "actions": [0]}, "of these it has actions"),
+        ({"states": [0], "actions": [0]}, "but it has states, actions; name"),
         (flat([0]) | {"actions": np.array([{}])}, "plain arrays"),
     ],
 )

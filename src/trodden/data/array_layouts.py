@@ -1,4 +1,4 @@
-"""Demonstrations as named arrays, in an .npz file or a dict. There are two layouts.
+"""Demonstrations as named arrays, in an .npz or HDF5 file or a dict. There are two layouts.
 
 Flat: `observations` and `actions`, with one row per action, and optionally `terminals`, `timeouts`
 and `next_observations`. Split: `acts`, cut into episodes at `indices`; `obs`, with one more row per
@@ -7,190 +7,265 @@ episode; and optionally `terminal`, with one flag per episode. In either, the ac
 
 import os
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from trodden._core.arrays import Bools, Ints, first, offsets_of
-from trodden._core.errors import InputError, counted, listing
+from trodden._core.arrays import Bools, Ints, offsets_of
+from trodden._core.errors import InputError, counted
 from trodden._core.files import PathLike, replacing
 from trodden.data.archive import ZIP_FAULTS, read_member
+from trodden.data.datasets.d4rl import borrowed_successors, without_runs
+from trodden.data.datasets.episodes import Episodes, counting
+from trodden.data.datasets.keys import (
+    Keys,
+    Store,
+    fetched,
+    flag_keys,
+    no_observations,
+    picked,
+    successors,
+    within,
+)
+from trodden.data.datasets.stacking import (
+    Parts,
+    blocks,
+    flat,
+    not_numbers,
+    read_flags,
+    row_count,
+    stacked,
+)
 from trodden.data.endings import Ending
-from trodden.data.labels import MISSING, Column
+from trodden.data.labels import MISSING, Column, folded
+from trodden.data.renaming import renamings
 from trodden.data.table import Origin
-from trodden.data.vectors import Vectors, entry_names, leaves, telling
-
-_ROWS, _FLAGS = ("observations", "actions", "next_observations"), ("terminals", "timeouts")
-_KEYS = (*_ROWS, *_FLAGS, "obs", "acts", "indices", "terminal")
+from trodden.data.vectors import Vectors, leaves
 
 
 @dataclass(frozen=True)
-class Episodes:
-    """Rows in time order. An episode's last row may have an observation and no action."""
+class _OnDemand:
+    """Only the arrays that are used are made: others may need pickle."""
 
-    offsets: Ints
-    endings: Ints
-    observations: Column | Vectors
-    actions: Column | Vectors
-    origin: Origin
+    make: Callable[[str], Any]
+
+    def __getitem__(self, key: str) -> Any:
+        return self.make(key)
 
 
 def is_npz(path: Any) -> bool:
     return isinstance(path, str | os.PathLike) and os.fspath(path).lower().endswith(".npz")
 
 
-def has_arrays(source: Any) -> bool:
-    return is_npz(source) or (
-        isinstance(source, Mapping)
-        and any(k in source for k in ("observations", "actions", "acts", "indices"))
-    )
+def has_arrays(source: Mapping[Any, Any]) -> bool:
+    """As opposed to a table's columns. Under other names, the episodes' column tells them apart."""
+    usual = any(key in source for key in ("observations", "actions", "acts", "indices"))
+    if not renamings():
+        return usual
+    if "episode" in renamings() or "episode" in map(folded, source):
+        return False
+    return usual or any(len(path) > 1 or getattr(v, "ndim", 1) > 1 for path, v in leaves(source))
 
 
-def read_arrays(source: Any) -> Episodes:
-    name, arrays = (str(source), _load(source)) if is_npz(source) else ("demonstrations", source)
-    if "observations" in arrays:
-        return _from_flat(name, arrays)
-    if "obs" in arrays and "indices" in arrays:
-        return _from_split(name, arrays)
-    raise InputError(
-        f"{name}: expected the arrays observations, actions and terminals, or obs, acts and "
-        f"indices; of these it has {listing([key for key in _KEYS if key in arrays]) or 'none'}"
-    )
+def read_dict(source: Mapping[Any, Any]) -> Episodes:
+    values = {"/".join(map(str, path)): value for path, value in leaves(source)}
+
+    def array(key: str) -> Any:
+        try:
+            return np.asarray(values[key])
+        except (TypeError, ValueError) as error:
+            raise not_numbers("demonstrations", key) from error
+
+    return read_layout("demonstrations", values, _OnDemand(array))
 
 
-def _load(path: PathLike) -> dict[str, Any]:
-    """Only the arrays that are used: others may need pickle. `observations/x` is a dict's key."""
-    arrays: dict[str, Any] = {}
+def read_npz(path: PathLike) -> Episodes:
     try:
         with zipfile.ZipFile(path) as archive:
-            for stored in archive.namelist():
-                key, _, part = stored.removesuffix(".npy").partition("/")
-                if key in _KEYS:
-                    array = read_member(archive, stored)
-                    arrays[key] = {**arrays.get(key, {}), part: array} if part else array
+            members = {name.removesuffix(".npy"): name for name in archive.namelist()}
+            store = _OnDemand(lambda key: read_member(archive, members[key]))
+            return read_layout(str(path), members, store)
+    except InputError:
+        raise
     except OSError as error:
-        raise InputError(f"{path}: cannot be read: {error.strerror}") from error
-    except ZIP_FAULTS as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror or error}") from error
+    except (*ZIP_FAULTS, MemoryError) as error:
         raise InputError(f"{path}: not an .npz file of plain arrays ({error})") from error
-    return arrays
 
 
-def _cells(name: str, key: str, value: Any) -> Column | Vectors:
-    """Labels from a flat array of integers or text, and otherwise rows of numbers."""
-    try:
-        parts = [(path, np.asarray(part)) for path, part in leaves(value)]
-        path, array = parts[0]
-        if len(array) and not path and array.ndim == 1 and array.dtype.kind in "biuU":
-            return Column.of(array if array.dtype.kind == "U" else array.astype(np.int64))
-        values = np.hstack([part.reshape(len(part), -1) for _, part in parts], dtype=float)
-        if not values.size:
-            raise ValueError("there are no numbers")
-    except (IndexError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{name}: {key} must hold equally long rows of numbers, at least one"
-        ) from error
-    names = tuple(entry for path, part in parts for entry in entry_names(path, part.shape[1:]))
-    if (place := first(~np.isfinite(values).ravel())) is not None:
-        row, column = divmod(place, len(names))
-        raise InputError(
-            f"{name}, row {row}: {key} is {values[row, column]} in column {names[column]}, "
-            "not a finite number"
-        )
-    return Vectors(names, values, telling([(path, part.shape[1:]) for path, part in parts]))
+def read_layout(where: str, names: Collection[str], store: Store) -> Episodes:
+    is_split = "indices" in names and bool(
+        within("obs", names) and not within("observations", names)
+    )
+    observations, actions = ("obs", "acts") if is_split else ("observations", "actions")
+    seen = picked("obs", names, observations) or within(observations, names)
+    done = picked("action", names, actions) or within(actions, names)
+    if not seen:
+        expected = "the arrays observations, actions and terminals, or obs, acts and indices"
+        raise no_observations(where, expected, names)
+    return (_from_split if is_split else _from_flat)(where, names, store, seen, done)
 
 
-def _flags(name: str, arrays: Mapping[str, Any], key: str, count: int, unit: str) -> Bools:
-    flags = np.asarray(arrays.get(key, np.zeros(count))).ravel()
-    if len(flags) != count:
-        raise InputError(f"{name}: {key} has {len(flags):,} flags for {counted(count, unit)}")
-    if (row := first(~np.isin(flags, (0, 1)))) is not None:
-        raise InputError(f"{name}, row {row}: {key} is {flags[row]}; write true or false, 1 or 0")
-    return flags.astype(bool)
-
-
-def _from_flat(name: str, arrays: Mapping[str, Any]) -> Episodes:
-    cells = {key: _cells(name, key, arrays[key]) for key in _ROWS if key in arrays}
-    count = len(cells.setdefault("actions", Column.empty(len(cells["observations"]))))
-    for key, part in cells.items():
-        if len(part) != count:
-            raise InputError(
-                f"{name}: {key} has {len(part):,} rows and actions has {count:,}; this layout "
-                "needs one row per action"
-            )
-    terminals, timeouts = (_flags(name, arrays, k, count, "action") for k in _FLAGS)
-    ends, observations = terminals | timeouts, cells["observations"]
-    ends[-1] = True
-    rows: Ints = np.arange(count)
-    if "next_observations" in cells:
-        observations = _joined(name, observations, cells["next_observations"])
-        # A row that does not lead to the next one ends its episode, whatever the flags say.
-        ends[:-1] |= ~_same(observations.take(rows[1:]), observations.take(count + rows[:-1]))
-    last = np.flatnonzero(ends)
-    lengths = np.diff(last, prepend=-1)
-    if "next_observations" in cells:
-        rows, lengths = np.insert(rows, last + 1, count + last), lengths + 1
+def _from_flat(
+    where: str, names: Collection[str], store: Store, seen: Keys, done: Keys
+) -> Episodes:
+    observations = stacked(where, "observations", fetched(store, seen))
+    count = len(observations)
+    actions = (
+        stacked(where, "actions", fetched(store, done), gaps=True) if done else Column.empty(count)
+    )
+    _check_rows(where, "observations", count, len(actions))
+    keys = flag_keys(names, "terminals", "timeouts")
+    terminals, timeouts = (
+        read_flags(where, keys[end], store[keys[end]], count)
+        if end in keys
+        else np.zeros(count, bool)
+        for end in (Ending.TERMINATED, Ending.TRUNCATED)
+    )
+    following = successors(seen, names)
+    if not following and "obs" not in renamings() and within("next_observations", names):
+        raise _unlike(where)
+    if following := picked("next_obs", names, "next_observations") or following:
+        parts = fetched(store, following)
+        _check_rows(where, "next_observations", row_count(where, "next_observations", parts), count)
+        return _with_successors(where, observations, actions, terminals, timeouts, parts)
+    terminals = without_runs(terminals, timeouts, observations)
+    last, endings = _endings(terminals, timeouts, timeouts)
     return Episodes(
-        offsets_of(lengths),
-        np.select([terminals[last], timeouts[last]], [Ending.TERMINATED, Ending.TRUNCATED]),
-        observations.take(rows),
-        _padded(cells["actions"]).take(np.minimum(rows, count)),
-        Origin(name, rows % count),
+        np.append(0, last + 1),
+        endings,
+        observations,
+        actions,
+        Origin(where, counting(count)),
+        lacks_timeouts=Ending.TRUNCATED not in keys,
     )
 
 
-def _from_split(name: str, arrays: Mapping[str, Any]) -> Episodes:
-    observations, cuts = _cells(name, "obs", arrays["obs"]), np.asarray(arrays["indices"]).ravel()
+def _check_rows(where: str, key: str, rows: int, actions: int) -> None:
+    if rows != actions:
+        raise InputError(
+            f"{where}: {key} has {rows:,} rows and actions has {actions:,}; this layout needs one "
+            "row per action"
+        )
+
+
+def _unlike(where: str) -> InputError:
+    return InputError(f"{where}: next_observations has another shape or type than observations")
+
+
+def _endings(terminals: Bools, timeouts: Bools, stops: Bools) -> tuple[Ints, Ints]:
+    """Each episode's last row, and how it ends."""
+    last = np.append(np.flatnonzero((terminals | stops)[:-1]), len(stops) - 1)
+    endings = np.select([terminals[last], timeouts[last]], [Ending.TERMINATED, Ending.TRUNCATED])
+    if endings.any():  # whoever flags the others stopped recording during the last
+        endings[-1] = endings[-1] or Ending.TRUNCATED
+    return last, endings
+
+
+def _with_successors(
+    where: str,
+    observations: Column | Vectors,
+    actions: Column | Vectors,
+    terminals: Bools,
+    timeouts: Bools,
+    following: Parts,
+) -> Episodes:
+    """Each episode gets its final observation. All other successors are only compared."""
+    count = len(observations)
+    leads_on, flagged, kept = np.zeros(count, bool), terminals | timeouts, []
+    for block in blocks(following, range(count)):
+        rows = slice(block.start, block.stop)
+        then = stacked(where, "next_observations", following, block)
+        same = _same(where, observations.take(slice(block.start + 1, block.stop + 1)), then)
+        leads_on[rows][: len(same)] = same
+        kept.append(then.take(flagged[rows] | ~leads_on[rows]))
+    # A row that does not lead to the next one ends its episode, whatever the flags say.
+    stops = timeouts | ~leads_on
+    terminals = without_runs(terminals, stops, observations)
+    last, endings = _endings(terminals, timeouts, stops)
+    false = borrowed_successors(terminals, leads_on, observations) | borrowed_successors(
+        timeouts, leads_on, observations
+    )
+    known = last[~(false & leads_on)[last]]
+    finals = _joined(kept).take(np.flatnonzero(flagged | ~leads_on).searchsorted(known))
+    del kept
+    return Episodes(
+        np.append(0, last + 1 + known.searchsorted(last, side="right")),
+        endings,
+        _inserted(observations, known + 1, finals),
+        _inserted(actions, known + 1),
+        Origin(where, np.insert(counting(count), known + 1, known)),
+    )
+
+
+def _from_split(
+    where: str, names: Collection[str], store: Store, seen: Keys, done: Keys
+) -> Episodes:
+    observations = stacked(where, "obs", fetched(store, seen))
+    cuts = flat(store["indices"])
     moves = max(len(observations) - len(cuts) - 1, 0)
-    actions = _cells(name, "acts", arrays["acts"]) if "acts" in arrays else Column.empty(moves)
+    actions = (
+        stacked(where, "acts", fetched(store, done), gaps=True) if done else Column.empty(moves)
+    )
     whole = not cuts.size or cuts.dtype.kind in "iu"
     lengths = np.diff([0, *cuts.tolist(), len(actions)]) if whole else np.zeros(1, dtype=int)
     if (lengths < 1).any():
         raise InputError(
-            f"{name}: indices must be whole numbers that rise from 1 to {len(actions) - 1}"
+            f"{where}: indices must be whole numbers that rise from 1 to {len(actions) - 1}"
         )
     if shortfall := len(actions) + len(lengths) - len(observations):
         # The cuts refer to the actions, so a shortfall can only show in the last episode.
         raise InputError(
-            f"{name}: episode {len(lengths) - 1} has {counted(lengths[-1], 'action')} and "
+            f"{where}: episode {len(lengths) - 1} has {counted(lengths[-1], 'action')} and "
             f"{counted(max(lengths[-1] + 1 - shortfall, 0), 'observation')}, if each earlier one "
             f"has one more observation than actions, as this layout needs (in all there are "
             f"{len(actions):,} actions and {len(observations):,} observations)"
         )
-    flags = _flags(name, arrays, "terminal", len(lengths), "episode")
-    endings = np.where(flags, Ending.TERMINATED, Ending.TRUNCATED * ("terminal" in arrays))
-    rows = np.insert(np.arange(len(actions)), np.cumsum(lengths), len(actions))
-    origin = Origin(name, np.arange(len(rows)))
+    endings = np.full(len(lengths), Ending.UNFLAGGED)
+    if "terminal" in names:
+        flags = read_flags(where, "terminal", store["terminal"], len(lengths), "episode")
+        endings = np.where(flags, Ending.TERMINATED, Ending.TRUNCATED)
     return Episodes(
-        offsets_of(lengths + 1), endings, observations, _padded(actions).take(rows), origin
+        offsets_of(lengths + 1),
+        endings,
+        observations,
+        _inserted(actions, np.cumsum(lengths)),
+        Origin(where, counting(len(observations))),
     )
 
 
-def _padded(cells: Column | Vectors) -> Column | Vectors:
-    """With an empty row at the end."""
-    if isinstance(cells, Column):
-        return Column(cells.labels, np.append(cells.codes, MISSING))
-    return replace(cells, values=np.pad(cells.values, ((0, 1), (0, 0)), constant_values=np.nan))
+def _joined(parts: list[Any]) -> Column | Vectors:
+    return type(parts[0]).join(parts)
 
 
-def _joined(name: str, now: Column | Vectors, then: Column | Vectors) -> Column | Vectors:
+def _inserted(cells: Column | Vectors, places: Ints, more: Any = None) -> Column | Vectors:
+    """With more rows, by default empty ones, before those at some places."""
+    if isinstance(cells, Vectors):
+        rows = np.nan if more is None else more.values
+        values = cells.values.astype(np.result_type(cells.values, rows), copy=False)
+        return replace(cells, values=np.insert(values, places, rows, axis=0))
+    if more is None:
+        return Column(cells.labels, np.insert(cells.codes, places, MISSING))
+    labels = cells.labels.union(more.labels)
+    return Column(labels, np.insert(cells.recoded(labels), places, more.recoded(labels)))
+
+
+def _same(where: str, now: Column | Vectors, then: Column | Vectors) -> Bools:
+    """For each row of `now`, which may lack the last."""
     if isinstance(now, Column) and isinstance(then, Column):
-        labels = now.labels.union(then.labels)
-        return Column(labels, np.concatenate([now.recoded(labels), then.recoded(labels)]))
-    if isinstance(now, Vectors) and isinstance(then, Vectors) and set(now.names) == set(then.names):
-        places = {entry: place for place, entry in enumerate(then.names)}
-        return replace(
-            now, values=np.vstack([now.values, then.values[:, [places[n] for n in now.names]]])
-        )
-    raise InputError(f"{name}: next_observations has another shape or type than observations")
-
-
-def _same(one: Any, other: Any) -> Bools:
-    if isinstance(one, Column):
-        return one.codes == other.codes
-    return np.isclose(one.values, other.values, rtol=2e-7, atol=0).all(axis=1)  # single precision
+        return now.codes == then.recoded(now.labels)[: len(now)]
+    if not (isinstance(now, Vectors) and isinstance(then, Vectors)) or len(now.names) != len(
+        then.names
+    ):
+        raise _unlike(where)
+    one, other = now.values, then.values[: len(now)]
+    same = (one == other).all(axis=1)
+    # One of the two may have been rounded to single precision.
+    same[~same] = np.isclose(one[~same], other[~same], rtol=2e-7, atol=0).all(axis=1)
+    return same
 
 
 def write_npz(path: PathLike, episodes: Episodes) -> None:

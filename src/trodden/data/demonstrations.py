@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter
+from pathlib import Path
 from typing import Any, Generic
 
 import numpy as np
@@ -16,7 +17,11 @@ from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, offsets_of
 from trodden._core.errors import EmptyError, InputError, check_whole, counted
 from trodden._core.files import PathLike
 from trodden._core.progress import task
-from trodden.data.array_layouts import Episodes, has_arrays, is_npz, read_arrays, write_npz
+from trodden.data.array_layouts import is_npz, write_npz
+from trodden.data.datasets.episodes import Episodes, Recording
+from trodden.data.datasets.minari import is_id
+from trodden.data.datasets.minari_writing import write_minari
+from trodden.data.datasets.recognising import read_dataset
 from trodden.data.endings import Ending
 from trodden.data.episode_tables import read_episode_table
 from trodden.data.labels import MISSING, Column, Labels, folded
@@ -43,6 +48,8 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
     cluster: str | None = None  # the column that `clusters` came from
     clusters: Column | None = None
     edges: Column | None = None  # of a graph
+    recording: Recording | None = None
+    lacks_timeouts: bool = False  # see `cut_at`
 
     @classmethod
     def read(
@@ -54,14 +61,16 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
         discrete: bool = False,
         trips: bool = False,
     ) -> "Demonstrations[Any]":
-        """Read a file, a data frame, a dict of columns, or bare arrays.
+        """Read a file, a dataset, a data frame, a dict of columns, or bare arrays.
 
         The columns are `episode`; `state` or `obs_0`...; `action` or `action_0`...; and optionally
         `step`, `weight`, `terminated` and `truncated`. An .npz file or a dict may instead hold the
         arrays `observations`, `actions` and `terminals`. Bare arrays are rows of (episode, state,
-        action), or a list of episodes that are each a list of (state, action).
+        action), or a list of episodes that are each a list of (state, action). The datasets of
+        Minari, D4RL, robomimic, LeRobot and imitation are known by their paths.
 
-        `columns` gives your own names for ours, as in `{"episode": "trip_id"}`.
+        `columns` gives your own names for ours, as in `{"episode": "trip_id"}`, or picks a
+        dataset's arrays, as in `{"obs": ["position", "goal"]}`.
         `cluster` names a column, such as a driver, whose rows belong together in standard errors
         and held-out splits. `discrete` insists on labels for states and actions. `trips` are on a
         graph, where a column `edge` may stand beside `state` or in its place.
@@ -182,6 +191,18 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
         rows[self.last_rows] = True
         return replace(self, weights=self.weights * chosen).of_rows(rows)
 
+    def cut_at(self, limit: int | None) -> "Demonstrations[Any]":
+        """Flat arrays without `timeouts` run on where an environment's time limit reset it."""
+        if not (self.lacks_timeouts and limit and self.steps.max() >= limit):
+            return self
+        steps = self.steps % limit
+        offsets = np.union1d(self.offsets, np.flatnonzero(steps == 0))
+        endings = np.full(len(offsets) - 1, Ending.TRUNCATED)
+        endings[offsets.searchsorted(self.offsets[1:]) - 1] = self.endings
+        episodes = Labels.range(len(endings))
+        cut = replace(self, episodes=episodes, offsets=offsets, endings=endings, steps=steps)
+        return replace(cut, cluster=None, clusters=None)._clustered_by(self.cluster)
+
     def batches(self, rows: int) -> Iterator["Demonstrations[Any]"]:
         """Runs of whole episodes with about so many rows, as views."""
         cuts = np.unique([*self.offsets.searchsorted(range(0, self.offsets[-1], rows)), len(self)])
@@ -208,6 +229,8 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
             self.cluster,
             self.clusters and self.clusters.take(rows),
             self.edges and self.edges.take(rows),
+            self.recording and self.recording.take(rows),
+            self.lacks_timeouts,
         )
 
     def _columns(self) -> Columns:
@@ -219,7 +242,9 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
             ("state", "obs", self.states),
             ("action", "action", self.actions),
         ):
-            columns |= {single: cells} if isinstance(cells, Column) else cells.columns(prefix)
+            columns |= (
+                {single: cells} if isinstance(cells, Column) else cells.in_double().columns(prefix)
+            )
         for ending in (Ending.TERMINATED, Ending.TRUNCATED):
             flags = np.zeros(len(self.steps), dtype=np.int8)
             flags[self.last_rows] = self.endings == ending
@@ -237,28 +262,43 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
         return plain_columns(self._columns())
 
     def save(self, path: PathLike) -> None:
-        """Write what `read` takes: arrays if the name ends in .npz, and otherwise CSV."""
-        with task("Writing demonstrations"):
-            if not is_npz(path):
-                write_table(path, self._columns())
-            elif self._fit_for_arrays():
-                write_npz(
-                    path,
-                    Episodes(self.offsets, self.endings, self.states, self.actions, self.origin),
-                )
-            else:
-                raise InputError(
-                    f"{path}: .npz holds only whole episodes with known endings and no weights; "
-                    "save these as .csv"
-                )
+        """Write what `read` takes, in the format that the name asks for.
 
-    def _fit_for_arrays(self) -> bool:
+        That is arrays for `.npz`, a new Minari dataset for a version such as `expert-v0`, and
+        otherwise a table. Minari gets the rewards of episodes that were run here, and else NaN.
+        """
+        arrays = self.offsets, self.endings, self.states, self.actions, self.origin
+        episodes = Episodes(*arrays, recording=self.recording)
+        with task("Writing demonstrations"):
+            if is_npz(path):
+                if not self._fit_for_npz():
+                    raise InputError(
+                        f"{path}: .npz holds only whole episodes with known endings and no "
+                        "weights; save these as .csv"
+                    )
+                write_npz(path, episodes)
+            elif is_id(Path(path)):
+                if not (self._are_whole() and self.actions.filled[self.continues].all()):
+                    raise InputError(
+                        f"{path}: Minari holds only whole episodes with actions and no weights; "
+                        "save these as .csv"
+                    )
+                write_minari(Path(path), episodes)
+            else:
+                write_table(path, self._columns())
+
+    def _are_whole(self) -> bool:
+        return bool(
+            self.true_lengths.all()
+            and not (self.gaps or self.steps[self.offsets[:-1]].any())
+            and (self.weights == 1).all()
+        )
+
+    def _fit_for_npz(self) -> bool:
         acted = self.actions.filled
         return bool(
             (acted.all() or not acted.any() or (acted == self.continues).all())
-            and self.true_lengths.all()
-            and not (self.gaps or self.steps[self.offsets[:-1]].any())
-            and (self.weights == 1).all()
+            and self._are_whole()
             and (self.endings != Ending.UNFLAGGED).all()
         )
 
@@ -308,20 +348,22 @@ def read_unlabeled(
 def _read(
     source: Any, role: str, cluster: str | None, discrete: bool, trips: bool
 ) -> Demonstrations[Any]:
-    if has_arrays(source):
-        return from_episodes(read_arrays(source))
+    if episodes := read_dataset(source):
+        return from_episodes(episodes)
     return Demonstrations(**read_episode_table(source, role, cluster, discrete, trips))
 
 
 def from_episodes(read: Episodes) -> Demonstrations[Any]:
     rows = read.offsets[-1]
     return Demonstrations(
-        Labels.range(len(read.endings)),
+        read.labels or Labels.range(len(read.endings)),
         read.offsets,
         read.endings,
         read.observations,
         read.actions,
-        places_within(read.offsets),
+        places_within(read.offsets) if read.steps is None else read.steps,
         np.broadcast_to(1.0, rows),
         read.origin,
+        recording=read.recording,
+        lacks_timeouts=read.lacks_timeouts,
     )

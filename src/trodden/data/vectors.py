@@ -7,6 +7,7 @@ from math import prod
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.typing import NDArray
 
 from trodden._core.arrays import Bools, Floats, ReadOnlyArrays
 from trodden._core.errors import InputError
@@ -18,10 +19,14 @@ Path: TypeAlias = tuple[str | int, ...]  # the keys that lead to one array of a 
 
 @dataclass(frozen=True, eq=False)
 class Vectors(ReadOnlyArrays):
-    """One row of numbers per step; all NaN where there is none."""
+    """One row of numbers per step; all NaN where there is none.
+
+    They keep the type they came in, which may be single precision or bytes: convert them before
+    doing arithmetic.
+    """
 
     names: tuple[str, ...]  # "0", "1", ...; or for a dict "grip", "position_0", ...
-    values: Floats
+    values: NDArray[Any]
     shapes: tuple[tuple[Path, tuple[int, ...]], ...] = ()  # of its arrays, if any has several axes
 
     @classmethod
@@ -34,6 +39,16 @@ class Vectors(ReadOnlyArrays):
     @property
     def filled(self) -> Bools:
         return ~np.isnan(self.values[:, 0])
+
+    @property
+    def arrays(self) -> tuple[tuple[Path, tuple[int, ...]], ...]:
+        """The path and shape of each array that a row stands for."""
+        if self.shapes or any(name[:1].isdecimal() for name in self.names):
+            return self.shapes or (((), (len(self.names),)),)
+        return tuple(_named_arrays(self.names))
+
+    def in_double(self) -> "Vectors":
+        return replace(self, values=self.values.astype(float, copy=False))
 
     def __getitem__(self, row: int | np.integer[Any]) -> Floats:
         return self.values[row]
@@ -50,6 +65,17 @@ def entry_names(path: Path, shape: tuple[int, ...]) -> list[str]:
     if path and not shape:
         return ["_".join(map(str, path))]
     return ["_".join(map(str, (*path, place))) for place in range(prod(shape))]
+
+
+def _named_arrays(names: tuple[str, ...]) -> Iterator[tuple[Path, tuple[int, ...]]]:
+    """position_0 and position_1 are one array, and grip is another."""
+    start = 0
+    while start < len(names):
+        key, size = names[start].removesuffix("_0"), 0
+        while names[start + size : start + size + 1] == (f"{key}_{size}",):
+            size += 1
+        yield (key,), (size,) if size else ()
+        start += size or 1
 
 
 def telling(shapes: Sequence[tuple[Path, tuple[int, ...]]]) -> tuple[Any, ...]:

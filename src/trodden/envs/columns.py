@@ -1,6 +1,5 @@
 """Between the columns of demonstrations and the flat rows of a space."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -23,11 +22,8 @@ def space_shown_by(role: str, cells: Column | Vectors) -> Space:
             bounds = np.zeros(1), np.full(1, len(labels) - 1.0)
             return Space(role, (Field((), (), "int64"),), *bounds, np.ones(1, dtype=bool), labels)
     names = cells.names if isinstance(cells, Vectors) else ("0",)
-    fields: tuple[Field, ...] = (Field((), (len(names),), "float64"),)
-    if isinstance(cells, Vectors) and cells.shapes:
-        fields = tuple(Field(path, shape, "float64") for path, shape in cells.shapes)
-    elif not any(name[:1].isdecimal() for name in names):
-        fields = tuple(_named_fields(names))
+    arrays = cells.arrays if isinstance(cells, Vectors) else [((), (1,))]
+    fields = tuple(Field(path, shape, "float64") for path, shape in arrays)
     low, high, start = np.full(len(names), -np.inf), np.full(len(names), np.inf), 0
     for field in fields:  # one that could be grey pixels gets their bounds, by which they are known
         own, start = slice(start, start + field.size), start + field.size
@@ -50,12 +46,13 @@ def named_as(space: Space, cells: Column | Vectors) -> Space:
 
 
 def rows_in(space: Space, cells: Column | Vectors, origin: Origin, owner: str) -> Floats:
-    """Demonstrated values as flat rows, with NaN where there is none."""
+    """Demonstrated values as flat rows in double precision, with NaN where there is none."""
     if isinstance(cells, Column):
         places_among(space, ("0",), origin.name, owner)
         rows = _label_numbers(space, cells, origin, owner)[:, None]
     else:
-        rows = cells.values[:, places_among(space, cells.names, origin.name, owner)]
+        places = places_among(space, cells.names, origin.name, owner)
+        rows = cells.values[:, places].astype(float, copy=False)
     if space.labels is not None and isinstance(cells, Vectors):
         raise InputError(f"{origin.name} has numbers for {space.role}s, but {owner} has labels")
     filled = np.flatnonzero(cells.filled)
@@ -118,14 +115,3 @@ def _are_amounts(labels: Labels, role: str) -> bool:
         return role == "action" and len(labels) > _MOST_ACTION_LABELS
     numbers = np.array([as_number(label) for label in labels])
     return bool(np.isfinite(numbers).all() and (numbers % 1).any())
-
-
-def _named_fields(names: tuple[str, ...]) -> Iterator[Field]:
-    """position_0 and position_1 are one field, and grip is another."""
-    start = 0
-    while start < len(names):
-        key, size = names[start].removesuffix("_0"), 0
-        while names[start + size : start + size + 1] == (f"{key}_{size}",):
-            size += 1
-        yield Field((key,), (size,) if size else (), "float64")
-        start += size or 1

@@ -11,7 +11,7 @@ from trodden._core.arrays import offsets_of
 from trodden._core.errors import InputError, check_whole
 from trodden._core.progress import task
 from trodden._core.seeds import generator
-from trodden.data.array_layouts import Episodes
+from trodden.data.datasets.episodes import Episodes, Recording
 from trodden.data.demonstrations import Demonstrations, from_episodes
 from trodden.data.endings import Ending
 from trodden.data.making import env_name, opened, time_limit
@@ -28,6 +28,7 @@ class Episode:
 
     observations: list[Any]
     actions: list[Any] = field(default_factory=list)
+    rewards: list[float] = field(default_factory=list)
     total: float = 0.0  # the undiscounted return
     terminated: bool = False
 
@@ -60,6 +61,7 @@ def run_episodes(
                 episode.actions.append(done.flatten(action)[0].copy())
                 observation, reward, episode.terminated, truncated, _ = env.step(action)
                 episode.observations.append(seen.flatten(observation)[0].copy())
+                episode.rewards.append(float(reward))
                 episode.total += float(reward)
                 over = episode.terminated or truncated
             yield episode
@@ -90,6 +92,8 @@ def record(
     with opened(env) as made:
         (seen, done), name = spaces_of(made), env_name(made)
         runs = list(run_episodes(made, policy, episodes, random, length))
+        rewards = np.array([reward for run in runs for reward in [*run.rewards, np.nan]])
+        recording = Recording(rewards, made.observation_space, made.action_space, _spec_of(made))
     for number, run in enumerate(runs):
         for space, rows in ((seen, run.observations), (done, run.actions)):
             if fault := space.fault(np.array(rows)):
@@ -103,5 +107,14 @@ def record(
             cells_of(seen, np.array([row for run in runs for row in run.observations])),
             cells_of(done, np.array([row for run in runs for row in [*run.actions, no_action]])),
             Origin(f"the recording of {name}", np.arange(offsets[-1])),
+            recording=recording,
         )
     )
+
+
+def _spec_of(env: Any) -> str | None:
+    """None for an environment that was made from objects, which JSON cannot hold."""
+    try:
+        return env.spec.to_json() if env.spec else None
+    except (TypeError, ValueError):
+        return None

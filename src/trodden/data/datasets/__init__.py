@@ -1,0 +1,1 @@
+"""Demonstrations in other libraries' dataset formats, read without those libraries."""
