@@ -22,24 +22,32 @@ _BUILT_IN = {1, 2, 3, 4, 5, 6, 32000}  # gzip, shuffle, checksum, szip, n-bit, s
 _MOST_PACKING = 1100  # gzip reaches 1,032 to 1
 _ALWAYS_ALLOWED = 2**24  # bytes; an array of zeros need not have been written
 _METADATA_CACHE = 2**18  # bytes on disk, which take many times that in memory
+_MOST_NAMES = 2**26  # bytes
+_SYMBOL_TABLE = 1 << 0x11  # marks a group that keeps all its names in one piece
 
 
 @contextmanager
 def opened_hdf5(path: PathLike) -> Iterator["Group"]:
     h5py = optional("h5py", "formats", path)
     with reading(path, "an HDF5 file"), h5py.File(path, "r", locking="best-effort") as file:
-        cache = file.id.get_mdc_config()
-        cache.set_initial_size = True
-        cache.min_size = cache.initial_size = _METADATA_CACHE
-        file.id.set_mdc_config(cache)
-        yield Group(_File(h5py, path), file["/"].id, "")
+        yield Group(_File(h5py, path, file.id), file["/"].id, "")
 
 
 class _File:
-    def __init__(self, h5py: Any, path: PathLike) -> None:
-        self.h5py, self.path = h5py, path
+    def __init__(self, h5py: Any, path: PathLike, handle: Any) -> None:
+        self.h5py, self.path, self._handle = h5py, path, handle
         self.size = os.path.getsize(path)
         self.claimed = 0  # the least that the arrays opened so far could take on disk
+        self._cached = 0
+        self.cache_names(0)
+
+    def cache_names(self, size: int) -> None:
+        """Keeps HDF5's cache small, but for a list of names that would be read for each episode."""
+        self._cached = max(self._cached, _METADATA_CACHE + min(size, _MOST_NAMES))
+        cache = self._handle.get_mdc_config()
+        cache.set_initial_size = True
+        cache.min_size = cache.initial_size = cache.max_size = self._cached
+        self._handle.set_mdc_config(cache)
 
     def error(self, name: str, cause: str) -> InputError:
         return InputError(f"{self.path}: {name} {cause}")
@@ -50,6 +58,9 @@ class Group:
         self._file, self._handle, self._prefix = file, handle, prefix
 
     def children(self) -> list[str]:
+        info = self._file.h5py.h5o.get_info(self._handle)
+        if info.hdr.mesg.present & _SYMBOL_TABLE:
+            self._file.cache_names(info.meta_size.obj.heap_size)
         names: list[bytes] = []
         self._handle.links.iterate(names.append)
         return [name.decode() for name in names]
