@@ -38,3 +38,10 @@ def test_a_sound_file_has_its_ranges_and_no_warnings(swings, cli):
 def test_each_likely_mistake_is_pointed_at(swings, spoil, warning):
     (found,) = trodden.inspect(spoil(swings), "Pendulum-v1")["warnings"]
     assert warning in found
+
+
+def test_arrays_without_timeouts_are_cut_at_the_environments_limit():
+    random = np.random.default_rng(0)
+    arrays = {"observations": random.random((600, 3)), "actions": random.random((600, 1))}
+    assert trodden.inspect(arrays, "Pendulum-v1")["episodes"] == 3
+    assert trodden.neural.BC(steps=1).fit(arrays, "Pendulum-v1").facts["episodes"] == 3

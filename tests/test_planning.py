@@ -1,4 +1,6 @@
 import itertools
+import subprocess
+import sys
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -192,3 +194,14 @@ def test_factors_are_freed_whichever_threads_make_and_drop_them():
 
     growth(20)
     assert growth(60) < 100e6  # each that is lost takes 7 MB
+
+
+def test_a_process_that_still_holds_factors_ends_cleanly():
+    program = """
+import trodden
+grid = trodden.tasks.GridWorld(15)
+fit = trodden.plan(grid.mdp(), grid.weights)
+fit.occupancy()
+"""
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")

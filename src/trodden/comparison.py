@@ -18,6 +18,7 @@ from trodden._core.sweeps import forget, key_of, settings_text, sweep
 from trodden.data.copies import episode_prints, repeats_of
 from trodden.data.demonstrations import Demonstrations, read_unlabeled
 from trodden.data.graph import Graph, as_graph, is_graph
+from trodden.data.making import opened, time_limit
 from trodden.data.mdp import MDP, as_mdp
 from trodden.data.mdp_content import mdp_content
 from trodden.data.toy_text import is_env
@@ -100,6 +101,9 @@ def compare(
     tabular = trips or (world is not None and world is not env)
     demos = Demonstrations.read(demonstrations, cluster=cluster, discrete=tabular, trips=trips)
     pile = read_unlabeled(unlabeled, cluster, trips=trips, discrete=tabular)
+    if env is not None:
+        with opened(env) as made:
+            demos, pile = demos.cut_at(time_limit(made)), pile and pile.cut_at(time_limit(made))
     if repair and not trips:
         raise InputError("repair applies only to trips on a graph")
     usual = usual_methods(demos, trips, env is not None, pile is not None)

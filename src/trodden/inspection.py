@@ -34,6 +34,9 @@ def inspect(demonstrations: Any, world: Any = None) -> dict[str, Any]:
     if is_graph(world):
         return _on_graph(demonstrations, as_graph(world))
     demos = Demonstrations.read(demonstrations, discrete=isinstance(world, MDP))
+    if demos.lacks_timeouts and world is not None and not demos.are_discrete:
+        with opened(world) as made:
+            demos = demos.cut_at(time_limit(made))
     report: dict[str, Any] = {
         **demos.totals(),
         "episode_rows": _lengths(demos),

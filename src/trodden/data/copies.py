@@ -30,7 +30,11 @@ def episode_prints(demos: Demonstrations[Any]) -> Ints:
 def _row_prints(cells: Any) -> Ints:
     if not isinstance(cells, Column):
         # In single precision, and without the signs of 0 and NaN, as another format may hold them.
-        bits = (np.nan_to_num(cells.values, nan=-1e30) + 0.0).clip(-3e38, 3e38).astype(np.float32)
+        bits = (
+            (np.nan_to_num(cells.in_double().values, nan=-1e30) + 0.0)
+            .clip(-3e38, 3e38)
+            .astype(np.float32)
+        )
         places = np.arange(bits.shape[1], dtype=np.uint64) << np.uint64(32)
         return _stirred(np.ascontiguousarray(bits).view(np.uint32) + places).sum(axis=1)
     used, codes = np.unique(cells.codes, return_inverse=True)

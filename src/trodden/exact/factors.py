@@ -4,6 +4,7 @@ SciPy frees SuperLU's memory only in the thread that allocated it, and elsewhere
 factorisation is made, held and freed by a keeper: a thread that lives as long as the process.
 """
 
+import atexit
 import os
 import weakref
 from collections.abc import Callable
@@ -16,10 +17,9 @@ from scipy.sparse.linalg import splu
 
 from trodden._core.arrays import Floats, Sparse
 
-_Keeper: TypeAlias = SimpleQueue[Callable[[], None]]
+_Keeper: TypeAlias = SimpleQueue[Callable[[], None] | None]
 _idle: list[_Keeper] = []
-if hasattr(os, "register_at_fork"):  # a forked process has none of these threads
-    os.register_at_fork(after_in_child=_idle.clear)
+_threads: dict[_Keeper, Thread] = {}
 
 
 class SingularError(ArithmeticError):
@@ -41,7 +41,7 @@ class Factors:
                 made.set_exception(error)
 
         keeper.put(make)
-        weakref.finalize(self, keeper.put, held.clear)
+        weakref.finalize(self, keeper.put, held.clear).atexit = False
         try:
             made.result()
         finally:
@@ -73,10 +73,30 @@ def _free_keeper() -> _Keeper:
         return _idle.pop()
     except IndexError:
         keeper = _Keeper()
-        Thread(target=_serve, args=(keeper,), name="trodden-factors", daemon=True).start()
+        _threads[keeper] = Thread(target=_serve, args=(keeper,), daemon=True)
+        _threads[keeper].start()
         return keeper
 
 
 def _serve(keeper: _Keeper) -> None:
-    while True:
-        keeper.get()()
+    while job := keeper.get():
+        job()
+        del job  # and the matrix with it
+
+
+def _forget() -> None:
+    _idle.clear()
+    _threads.clear()
+
+
+@atexit.register
+def _dismiss() -> None:
+    """If Python had to end them, SciPy would raise in the main thread and spoil the exit status."""
+    for keeper, thread in list(_threads.items()):
+        keeper.put(None)
+        thread.join()
+    _forget()
+
+
+if hasattr(os, "register_at_fork"):  # a forked process has none of these threads
+    os.register_at_fork(after_in_child=_forget)

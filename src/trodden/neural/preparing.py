@@ -9,7 +9,7 @@ import numpy as np
 from trodden._core.arrays import Bools
 from trodden.data.demonstrations import Demonstrations, read_unlabeled
 from trodden.data.labels import Column
-from trodden.data.making import env_name
+from trodden.data.making import env_name, time_limit
 from trodden.data.spelling import check_spellings
 from trodden.envs.columns import named_as, space_shown_by
 from trodden.envs.pairs import Pairs
@@ -64,7 +64,8 @@ def prepared(
 ) -> Material:
     """Everything is checked against the environment, if there is one."""
     use_cache()
-    demos = Demonstrations.read(demonstrations, cluster=method.cluster)
+    limit = None if env is None else time_limit(env)
+    demos = Demonstrations.read(demonstrations, cluster=method.cluster).cut_at(limit)
     others = read_unlabeled(unlabeled, method.cluster, discrete=False)
     aside = random.spawn(1)[0]  # so that unlabeled episodes that go unused change nothing
     demos = thinned_at_random(demos, method.thin, random)
@@ -82,7 +83,7 @@ def prepared(
     encoder = trained_encoder(pairs, ~held, *spaces, random)
     borrowing, logs = None if unlabeled is None else Borrowing.of(None, np.zeros(0)), None
     if others is not None:
-        others = thinned_at_random(others, method.thin, aside)
+        others = thinned_at_random(others.cut_at(limit), method.thin, aside)
         wider = _spaces([demos, others], env)  # without an environment, there may be more labels
         logs = checked(others, wider)
         everything = _shown(method, Pairs.join([pairs, logs], *wider), *wider, encoder, aside)

@@ -134,7 +134,7 @@ class RouteProblem(Problem):
         graph = self.crossings.graph
         cyclic = on_cycles(graph, self.crossings.pairs.live)
         features, cost = self.features[cyclic], np.log(max(graph.degrees.max(), 2))
-        if not cyclic.any() or graph.discount < 1:
+        if not cyclic.any():
             yield np.zeros(self.size)
         even = np.linalg.lstsq(features, np.full(len(features), -1.25 * cost))[0]
         yield from (even, 3 * even)
