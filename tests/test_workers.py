@@ -72,6 +72,8 @@ def test_workers_are_for_slow_simulators_that_can_be_sent(demos, monkeypatch):
 
     assert (processes(slow, 10), processes(slow, 10_000)) == (1, 2)
     assert processes(lambda: lock and slow(), 10_000) == 1
+    made = []
+    assert processes(lambda: made.append(1) or slow(), 10_000) == 1
     with pytest.raises(trodden.InputError, match="cannot be sent to a worker"):
         processes(lambda: lock and slow(), 10, workers=2)
     monkeypatch.setattr(multiprocessing.current_process(), "daemon", True)  # as in a Pool

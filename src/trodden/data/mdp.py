@@ -105,10 +105,8 @@ class MDP:
 
         Unlabeled episodes count too: where an action leads does not depend on who takes it.
         """
-        features, demos = (
-            open_features(features),
-            Demonstrations.read(demonstrations, discrete=True),
-        )
+        features = open_features(features)
+        demos = Demonstrations.read(demonstrations, discrete=True)
         if (pile := read_unlabeled(unlabeled)) is not None:
             demos = Demonstrations.join([demos, pile])
         dynamics = count_dynamics(demos, features, terminal)

@@ -94,10 +94,8 @@ class EtaEM(Stepping):
                 lambda at, theta: theta + stepper.surplus(at, lesson.episodes),
             )
             return replace(learned, borrowing=Borrowing.of(None))
-        pile, decisions = (
-            Choices.of(lesson.unlabeled, lesson.world),
-            match(lesson.unlabeled, lesson.world),
-        )
+        decisions = match(lesson.unlabeled, lesson.world)
+        pile = Choices.counted(decisions, len(lesson.unlabeled), lesson.world)
         everything = evidence = Evidence.of(lesson.problem.planner, decisions, "features")
         lengths, steps = pile.counts.sum(axis=1), count()
         usable, weights = lengths > 0, np.zeros(len(lengths))

@@ -123,10 +123,8 @@ class ExactFit(LinearFit):
         return sample(self.policy, self._starts(start), episodes, length, generator(seed))
 
     def score(self, demonstrations: Any) -> dict[str, float]:
-        planner, decisions = (
-            self.policy.planner,
-            match(Demonstrations.read(demonstrations, discrete=True), self.mdp),
-        )
+        planner = self.policy.planner
+        decisions = match(Demonstrations.read(demonstrations, discrete=True), self.mdp)
         return score(self.policy.plan, planner.entropy, planner.segments, decisions)
 
     def longest_run(self, limit: int | None) -> int:

@@ -65,6 +65,7 @@ def hypotheses(group: Group, prior: float, alone: Group, own: Floats) -> Iterato
         predicted = shared.sum() + np.cumsum(gains).max()
         yield Hypothesis(group, group.members, float(predicted), prior + np.log(_SAME))
     prior += np.log(_KEENER / len(_SHARPER) / 2)
+    duller = [dull.log_likelihoods for dull in map(group.scaled, _DULLER) if dull]
     for sharpness in _SHARPER:
         if sharp := group.scaled(sharpness):
             truth, evidence = group.sharpened(sharp, sharpness, totals)
@@ -75,7 +76,7 @@ def hypotheses(group: Group, prior: float, alone: Group, own: Floats) -> Iterato
             keen = np.exp(np.minimum(gains, 0))
             yield Hypothesis(group, group.members * keen * (keen > _KEEN), predicted, prior, helps)
             # ...or it hides keen episodes, in too small a pile to have been split off.
-            factor, hidden = _keen_part(group, gains)
+            factor, hidden = _keen_part(group, gains, duller)
             yield Hypothesis(group, group.members * hidden, predicted, prior + factor, helps)
 
 
@@ -108,14 +109,12 @@ def _apart(a: Point, b: Point, where: Point) -> float:
     return float(np.vdot(visits, (a.plan.probabilities - b.plan.probabilities) ** 2))
 
 
-def _keen_part(group: Group, gains: Floats) -> tuple[float, Floats]:
+def _keen_part(group: Group, gains: Floats, duller: list[Floats]) -> tuple[float, Floats]:
     """The evidence for a mix of keen and dull episodes, and each one's chance to be keen."""
     logs, chances = [], []
-    for dull, share in product(filter(None, map(group.scaled, _DULLER)), _KEEN_SHARES):
+    for dull, share in product(duller, _KEEN_SHARES):
         keen = np.log(share) + gains
-        either = np.logaddexp(
-            keen, np.log(1 - share) + dull.log_likelihoods - group.log_likelihoods
-        )
+        either = np.logaddexp(keen, np.log(1 - share) + dull - group.log_likelihoods)
         logs.append(group.members @ either)
         chances.append(np.exp(keen - either))
     return float(logsumexp(logs) - np.log(len(logs))), softmax(logs) @ chances

@@ -111,10 +111,8 @@ class Identification:
         none = np.zeros((point.problem.size, 0))
         if not self.is_complete or self.is_well_informed:
             return none
-        information, reach = (
-            self._information / point.evidence.unit,
-            self._reach[np.ix_(kept, kept)],
-        )
+        information = self._information / point.evidence.unit
+        reach = self._reach[np.ix_(kept, kept)]
         candidates = linalg.eigh(information, reach, subset_by_value=(-np.inf, self._limit))[1]
         directions = np.zeros((len(none), candidates.shape[1]))
         directions[kept] = candidates

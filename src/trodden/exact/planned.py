@@ -47,10 +47,8 @@ def plan(  # type: ignore[misc]
 
 
 def _on_mdp(mdp: MDP, weights: Any, method: Planning) -> tuple[type, dict[str, Any]]:
-    theta, planner = (
-        _in_order(weights, mdp.feature_names, mdp.features.indicators),
-        method.planner(mdp),
-    )
+    theta = _in_order(weights, mdp.feature_names, mdp.features.indicators)
+    planner = method.planner(mdp)
     policy = TabularPolicy(
         planner, planner.plan(mdp.features.times(theta / method.alpha)), method.alpha
     )

@@ -78,10 +78,8 @@ class Sensitivity:
 
     def _from_slopes(self, masses: Floats, w: Floats) -> Floats:
         problem, response = self.problem, self.plan.response
-        total, pending = (
-            np.zeros((problem.size,) * 2),
-            set(np.flatnonzero(masses.any(axis=1)).tolist()),
-        )
+        total = np.zeros((problem.size,) * 2)
+        pending = set(np.flatnonzero(masses.any(axis=1)).tolist())
 
         def add(layer: int, slopes: Floats | None = None) -> None:
             if layer not in pending:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 from itertools import pairwise, starmap
+from types import FunctionType
 from typing import Any
 
 import cloudpickle
@@ -87,9 +88,13 @@ def _obstacle(maker: Any) -> object:
     if multiprocessing.current_process().daemon:
         return "this process belongs to a pool, and may start no others"
     try:
-        cloudpickle.dumps(maker)
+        before = cloudpickle.dumps(maker)
     except Exception as error:  # of any kind that the user's own objects raise
         return error
+    if isinstance(maker, FunctionType):
+        maker().close()
+        if cloudpickle.dumps(maker) != before:
+            return "its function keeps something, such as a count, from one call to the next"
     return None
 
 

@@ -26,11 +26,9 @@ def cheapest_cycle(graph: Graph, rewards: Floats, live: Bools) -> str:
     for _ in range(_POWERS):
         image = matrix @ vector
         vector = vector / 2 + image / (2 * image.max())  # the mean, or short cycles would swing
-    scores, node, path = (
-        (odds + 1e-300 * cyclic) * (vector[graph.heads] + 1e-9),
-        int(vector.argmax()),
-        [],
-    )
+    scores = (odds + 1e-300 * cyclic) * (vector[graph.heads] + 1e-9)
+    node = int(vector.argmax())
+    path = []
     while node not in path:
         path.append(node)
         start, stop = graph.offsets[node : node + 2]

@@ -14,8 +14,10 @@ from trodden._core.arrays import Floats, Ints, Sparse, offsets_of, totals_by
 from trodden._core.errors import DivergenceError
 from trodden._core.parallel import unlocked_property
 from trodden.data.graph import Graph, reached
+from trodden.data.segments import Segments
 from trodden.exact.entropy import Entropy
 from trodden.exact.factors import Factors, SingularError
+from trodden.exact.sensitivity import centre
 
 _LEAST_PIVOT = 1e-7  # nearer to singular, a shared factorisation would cost too many digits
 _WORTH_COMPILING = 20_000  # entries of a right-hand side
@@ -208,10 +210,8 @@ class PolicyField(Field):
         )
         hessian: Floats = np.zeros((features.shape[1],) * 2)
         if sources is not None and sources.any():
-            w, visits = (
-                self.entropy.curvature(chances),
-                factors.solve(totals_by(wanted, sources, count), "N"),
-            )
+            w = self.entropy.curvature(chances)
+            visits = factors.solve(totals_by(wanted, sources, count), "N")
             mixed = np.flatnonzero((np.diff(layout[1]) > 1)[tails] & (visits[tails] != 0))
             dq = features[edges[mixed]] + self.graph.discount * slopes[heads[mixed]]
             hessian = spread_of(dq, w[mixed], tails[mixed], visits)
@@ -222,10 +222,6 @@ def spread_of(slopes: Floats, w: Floats, states: Ints, masses: Floats) -> Floats
     """`sum over states of m dq' (diag(w) - w w' / sum(w)) dq`, for rows sorted by their state."""
     if not len(w):
         return np.zeros((slopes.shape[1],) * 2)
-    starts = np.flatnonzero(np.diff(states, prepend=-1))
-    totals, sizes = np.add.reduceat(w, starts), np.diff(starts, append=len(w))
-    adder = sparse.csr_array((w, np.arange(len(w)), np.append(starts, len(w))))
-    centred = slopes - np.repeat(
-        adder @ slopes / np.where(totals > 0, totals, 1)[:, None], sizes, 0
-    )
+    centred = slopes.copy()
+    centre(centred, w, Segments(np.append(np.flatnonzero(np.diff(states, prepend=-1)), len(w))))
     return centred.T @ (centred * (masses[states] * w)[:, None])

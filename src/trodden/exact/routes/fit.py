@@ -76,7 +76,8 @@ class RouteFit(LinearFit):
         """For a table of `origin`, `destination` and `trips`. Default: the fitted trips' own."""
         with task("Assigning the demand"):
             found = self._demand(demand)
-            return replace(assign(self.policy, found), caveats=self._unfounded(found))
+            flows = assign(self.policy, found)
+            return replace(flows, caveats=self._unfounded(found, flows))
 
     def destinations(self, trip: Sequence[Label], demand: Any = None) -> dict[Label, float]:
         """Where a trip that has passed these nodes is going, the likeliest first.
@@ -151,10 +152,8 @@ class RouteFit(LinearFit):
 
     def _without_weights(self, graph: Graph) -> list[str]:
         """What is new in an edited network: kinds of road, and columns that used to be all 0."""
-        old, columns = (
-            self.graph.attributes.values,
-            {n.partition("=")[0] for n in self.feature_names},
-        )
+        old = self.graph.attributes.values
+        columns = {n.partition("=")[0] for n in self.feature_names}
         if not self.graph.picked:
             columns |= {name.partition("=")[0] for name in old if np.ptp(old[name]) == 0}
         new = [
@@ -167,8 +166,8 @@ class RouteFit(LinearFit):
             f"{listing(new)} never occurred in the original network, and counts for nothing"
         ] * bool(new)
 
-    def _unfounded(self, demand: Demand | None) -> tuple[str, ...]:
-        """Whether a nudge in what was not learned moves these trips."""
+    def _unfounded(self, demand: Demand | None, flows: Flows | None = None) -> tuple[str, ...]:
+        """Whether a nudge in what was not learned moves these trips, whose flows may be known."""
         if not (self.diagnostics and self.unlearnable and demand):
             return ()
         push = self.graph.values @ self.diagnostics.unlearnable_direction / self.policy.alpha
@@ -176,8 +175,8 @@ class RouteFit(LinearFit):
             self.policy, rewards=self.policy.rewards + 1e-3 * push / (np.abs(push).max() or 1)
         )
         with suppress(DivergenceError):
-            before, after = (assign(policy, demand).values for policy in (self.policy, nudged))
-            if not np.allclose(before, after, rtol=1e-8, atol=1e-9):
+            before, after = flows or assign(self.policy, demand), assign(nudged, demand)
+            if not np.allclose(before.values, after.values, rtol=1e-8, atol=1e-9):
                 causes = "; ".join(map(str, self.unlearnable))
                 return (f"the flows depend on what the fit could not learn: {causes}",)
         return ()

@@ -48,10 +48,8 @@ class RoutePolicy:
         """Each node's value and each edge's chance, from some nodes or all that can get there."""
         if nodes is None:
             nodes = np.flatnonzero(self.graph.reaching(np.array([destination])))
-        pairs, values = (
-            Pairs(self.graph, np.full(len(nodes), destination), nodes),
-            np.full(len(self.graph.nodes), -np.inf),
-        )
+        pairs = Pairs(self.graph, np.full(len(nodes), destination), nodes)
+        values = np.full(len(self.graph.nodes), -np.inf)
         ((values[nodes], chances),) = self.solved(pairs, lambda f: (f.values, f.probabilities(0)))
         return self.alpha * values, chances
 

@@ -35,10 +35,8 @@ def score_trips(policy: RoutePolicy, demos: Demonstrations) -> dict[str, float]:
     episodes, trips = distinct(decisions.episodes)
     weights = decisions.episode_weights(len(demos))[episodes]
     origins = demos.states.take(demos.offsets[episodes]).recoded(graph.nodes)
-    order, by_node = (
-        np.argsort(moves.destinations, kind="stable"),
-        lengths_are_the_nodes(graph, lengths),
-    )
+    order = np.argsort(moves.destinations, kind="stable")
+    by_node = lengths_are_the_nodes(graph, lengths)
     shortest = graph.matrix(lengths + 1e-300), best_of_parallel(graph, -lengths)
     goals = moves.destinations[order]
 
