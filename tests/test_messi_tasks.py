@@ -71,6 +71,11 @@ def test_the_quick_study_writes_every_sweep(tmp_path):
     assert min(scores["ours"], scores["mine"]) > scores["expert only"]
     assert result.page.read_text().count("<img") == 48
     assert (tmp_path / "overview.png").stat().st_size > 10_000
+    # One seed has no interval, and no other seeds to tune on.
+    assert "±" not in str(result.table)
+    (tuned,) = (row for row in result.table if row["Score"] == "pit: EM, best eta")
+    best = curves.query("task == 'pit' and sweep == 'eta'").score.max()
+    assert tuned["mu1"] == f"{best:.3f}"
 
 
 def test_a_study_of_your_own_method_alone(tmp_path):

@@ -102,10 +102,8 @@ def test_the_rivals_and_calibration_of_a_bent_coin():
 
 def test_what_is_within_reach_is_the_truths_score(truth):
     demos, blunt = truth.sample(2000, length=20), trodden.plan(truth.mdp, GRID.weights, alpha=4)
-    found, gap = (
-        review(blunt, demos).forecast,
-        blunt.score(demos)["brier"] - truth.score(demos)["brier"],
-    )
+    found = review(blunt, demos).forecast
+    gap = blunt.score(demos)["brier"] - truth.score(demos)["brier"]
     assert found.mean(found.missed) == pytest.approx(gap, rel=0.1)
 
 
@@ -144,6 +142,19 @@ def test_a_good_fit_passes_and_knows_its_own_demonstrations(truth, walks):
         assert (found.verdict.level, found.in_sample) == ("pass", own), found.verdict
     assert review(fit).verdict.level == "unchecked"
     assert review(truth, walks[0]).verdict.level == "pass"
+
+
+def test_a_part_of_the_fitted_demonstrations_is_never_called_held_out(
+    truth, walks, city, steering, tmp_path
+):
+    cases = (CausalIRL().fit(walks[0], truth.mdp), walks[0]), city[:2], steering[:2]
+    for fit, own in cases:
+        found = review(fit, own.take(slice(1, None)))
+        assert "only you can know whether it was fitted to some of these" in str(found.verdict)
+        assert "held out" not in str(found.verdict)
+    page = write_report(tmp_path / "page.html", cases[0][0], walks[0].take(slice(100))).page
+    assert "overlap unknown" in page.read_text()
+    assert "held out" not in page.read_text()
 
 
 @pytest.mark.parametrize("seed", range(4))

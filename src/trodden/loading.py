@@ -1,11 +1,13 @@
 """Opening a model file, whichever half wrote it."""
 
+import os
 from importlib import import_module
 from typing import Any
 
 from trodden._core.errors import InputError
 from trodden._core.files import PathLike
 from trodden.data.archive import damaged, read_archive
+from trodden.model.fit import Fit
 
 _KINDS = {  # each is imported only when needed
     "exact": ("exact", "ExactFit"),
@@ -24,3 +26,11 @@ def load(path: PathLike) -> Any:
         raise InputError(f"{path}: {error}") from error
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         raise damaged(path, error) from error
+
+
+def as_fit(model: Any) -> Any:
+    """From a fit, or the path of a model file."""
+    fit = load(model) if isinstance(model, str | os.PathLike) else model
+    if not isinstance(fit, Fit):
+        raise InputError(f"expected a fit or the path of a model; got {type(fit).__name__}")
+    return fit

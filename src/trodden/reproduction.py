@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from trodden._core.errors import InputError, check_choice, check_whole
-from trodden._core.files import PathLike, claim
+from trodden._core.files import PathLike, claim, replacing
 from trodden._core.progress import task
 from trodden.experiments.study import FILES, Study, run_study
 from trodden.report.page import write_page
@@ -51,7 +51,7 @@ def reproduce(
     check_choice("the study's name", name, NAMES)
     module = name.replace("-", "_")  # imported only now, since one of them needs JAX
     experiment = import_module(f"trodden.experiments.{module}")
-    report = import_module(f"trodden.report.{module}_study")
+    report = import_module(f"trodden.report.studies.{module}")
     seeds = (2 if quick else experiment.SEEDS) if seeds is None else seeds
     listed = seeds if isinstance(seeds, Iterable) else range(check_whole("seeds", seeds, 1))
     numbers = list(dict.fromkeys(check_whole("each seed", seed, 0) for seed in listed))
@@ -75,5 +75,6 @@ def reproduce(
     study = run_study(jobs, page.parent, getattr(experiment, "IDENTITY", ()))
     with task("Drawing"):
         write_page(page, experiment.TITLE, report.sections(study, list(own)))
-        report.write_overview(picture, study, list(own))
+        with replacing(picture) as draft:
+            report.overview(study, list(own)).savefig(draft, format="png", dpi=90)
     return Reproduction(study, report.table(study), page)

@@ -13,37 +13,11 @@ from trodden.data.demand import Demand
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.graph import Graph, as_graph
 from trodden.data.labels import MISSING, Column, Label, Labels
-from trodden.data.networkx_tables import is_networkx, node_columns
-from trodden.data.readers import read_table
+from trodden.data.networkx_tables import is_networkx
+from trodden.data.positions import flattened, read_positions
 from trodden.data.trips import Moves, Trips
 
-_TURNS = ("left_turn", "right_turn", "u_turn")
 _SLIGHT, _BACK = np.radians([30, 150])
-
-
-def read_positions(source: Any, nodes: Labels, needed: Bools | bool = True) -> Floats:
-    """Nodes x 2, from a table of `state`, `x` and `y`, or from a NetworkX graph.
-
-    A node that is not `needed` may lack a row, and then has NaN.
-    """
-    source = node_columns(source) if is_networkx(source) else source
-    table = read_table(source, "nodes", ["state or node", "x", "y"])
-    codes = table.labels("state" if "state" in table else "node").recoded(nodes)
-    positions = np.full((len(nodes) + 1, 2), np.nan)
-    positions[codes] = table.matrix(["x", "y"])
-    if (node := first(np.isnan(positions[:-1, 0]) & needed)) is not None:
-        raise InputError(f"{table.origin.name}: there is no row for node {nodes[node]!r}")
-    return positions[:-1]
-
-
-def flattened(positions: Floats, degrees: bool | None) -> Floats:
-    """With longitude shrunk by latitude. By default a small patch far from 0 is in degrees."""
-    known = positions[~np.isnan(positions[:, 0])]
-    middle = known.mean(axis=0)
-    if degrees is None:
-        on_earth = (np.abs(known) <= [180, 90]).all()
-        degrees = bool(on_earth and np.ptp(known, axis=0).max() < min(5, abs(middle[1]) / 2))
-    return positions * [np.cos(np.radians(middle[1])) if degrees else 1, 1]
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,19 +38,16 @@ class Links:
     ) -> Demonstrations:
         """From sequences of junctions or of edges."""
         demos = Trips.read(source, self.junctions, cluster=cluster, repair=repair).demos
-        moves = Moves.of(
-            replace(demos, weights=np.ones(len(demos.steps))), self.junctions, arrived=False
-        )
+        unweighted = replace(demos, weights=np.ones(len(demos.steps)))
+        moves = Moves.of(unweighted, self.junctions, arrived=False)
         if (move := first(moves.unsure)) is not None:
             raise demos.origin.error(
                 moves.rows[move], "several edges lead to the next node; name one in a column edge"
             )
         nodes, first_rows = demos.states.recoded(self.junctions.nodes), demos.offsets[:-1]
         codes = np.full(len(nodes), MISSING)
-        codes[demos.last_rows], codes[moves.rows] = (
-            self._ends[nodes[demos.last_rows]],
-            self._links[moves.edges],
-        )
+        codes[demos.last_rows] = self._ends[nodes[demos.last_rows]]
+        codes[moves.rows] = self._links[moves.edges]
         rows = np.insert(np.arange(len(nodes)), first_rows, first_rows)
         codes = np.insert(codes, first_rows, self._starts[nodes[first_rows]])
         steps = np.insert(demos.steps + 1, first_rows, demos.steps[first_rows])
@@ -89,11 +60,11 @@ class Links:
         """From a table of `origin`, `destination` and `trips` between junctions."""
         found = Demand.read(source, self.junctions)
         found, labels = found.take(found.origins != found.destinations), self.graph.nodes.values
-        ends = {
-            "origin": self._starts[found.origins],
-            "destination": self._ends[found.destinations],
+        return {
+            "origin": labels[self._starts[found.origins]],
+            "destination": labels[self._ends[found.destinations]],
+            "trips": found.trips.copy(),
         }
-        return {name: labels[codes] for name, codes in ends.items()} | {"trips": found.trips.copy()}
 
     def flows(self, flows: Any) -> Any:
         """The `Flows` on the junctions' own edges, from those on this graph or part of it."""
@@ -103,17 +74,10 @@ class Links:
                 f"these flows are on a network with another link, "
                 f"{flows.graph.nodes[flows.graph.heads[edge]]!r}; convert them with its link_graph"
             )
-        entering = np.append(
-            np.bincount(flows.graph.heads, flows.values, len(flows.graph.nodes)), 0
-        )
-        values = entering[flows.graph.nodes.codes(self.graph.nodes)[self._links]]
-        names = dict(
-            zip(
-                self.graph.labels([*self._starts, *self._ends]),
-                2 * list(self.junctions.nodes),
-                strict=True,
-            )
-        )
+        entering = np.bincount(flows.graph.heads, flows.values, len(flows.graph.nodes))
+        values = np.append(entering, 0)[flows.graph.nodes.codes(self.graph.nodes)[self._links]]
+        ends = self.graph.labels([*self._starts, *self._ends])
+        names = dict(zip(ends, 2 * list(self.junctions.nodes), strict=True))
         lost = [(names.get(a, a), names.get(b, b), trips) for a, b, trips in flows.unreachable]
         return replace(flows, graph=self.junctions, values=values, unreachable=lost)
 
@@ -130,6 +94,18 @@ def _link_names(roads: Graph) -> list[Label]:
     ]
 
 
+def _turns(roads: Graph, places: Floats, before: Ints, after: Ints) -> dict[str, Bools]:
+    """The kind of each turn from one edge into another."""
+    headings = (places[roads.heads] - places[roads.tails]) @ [1, 1j]
+    # Adding 0 clears negative zeros, whose sign would change the angle.
+    angles = np.angle(headings[after] * headings[before].conj() + 0)
+    angles[(headings[after] == 0) | (headings[before] == 0)] = 0
+    returns = (roads.heads[after] == roads.tails[before]) & (before != after)
+    back = (np.abs(angles) > _BACK) | returns
+    left, right = (angles >= _SLIGHT) & ~back, (angles <= -_SLIGHT) & ~back
+    return {"left_turn": left, "right_turn": right, "u_turn": back}
+
+
 def link_graph(junctions: Any, nodes: Any = None, *, degrees: bool | None = None) -> Links:
     """The link-to-link graph, with the features of the link entered and of the turn into it.
 
@@ -144,22 +120,12 @@ def link_graph(junctions: Any, nodes: Any = None, *, degrees: bool | None = None
     roads = as_graph(junctions)
     if nodes is None and not is_networkx(nodes := junctions):
         raise InputError("turns need the junctions' coordinates: a table of state, x and y")
-    places, count, size = (
-        flattened(read_positions(nodes, roads.nodes), degrees),
-        len(roads),
-        len(roads.nodes),
-    )
+    places = flattened(read_positions(nodes, roads.nodes), degrees)
+    count, size = len(roads), len(roads.nodes)
     ways = roads.degrees[roads.heads]
     before = np.repeat(np.arange(count), ways)
     after = ranges(roads.offsets[roads.heads], ways)
-    headings = (places[roads.heads] - places[roads.tails]) @ [1, 1j]
-    # Adding 0 clears negative zeros, whose sign would change the angle.
-    angles = np.angle(headings[after] * headings[before].conj() + 0)
-    angles[(headings[after] == 0) | (headings[before] == 0)] = 0
-    back = (np.abs(angles) > _BACK) | (
-        (roads.heads[after] == roads.tails[before]) & (before != after)
-    )
-    turns = (angles >= _SLIGHT) & ~back, (angles <= -_SLIGHT) & ~back, back
+    turns = _turns(roads, places, before, after)
 
     each, junction_names = np.arange(count), list(roads.nodes)
     links = _link_names(roads)
@@ -167,17 +133,16 @@ def link_graph(junctions: Any, nodes: Any = None, *, degrees: bool | None = None
     column = Column.of(np.array(names, dtype=object))
     if len(column.labels) < len(names):
         raise InputError(f"{roads.source}: its links need names of their own, in a column edge")
+    # Its edges: the turns, then each start into a link, then each link into its end.
     tails = np.concatenate([before, count + roads.tails, each])
     heads = np.concatenate([after, each, count + size + roads.heads])
     entered = np.concatenate([after, each, np.full(count, MISSING)])
     values = {name: np.append(own, 0)[entered] for name, own in roads.attributes.values.items()}
-    values |= {
-        name: np.pad(1.0 * flags, (0, 2 * count)) for name, flags in zip(_TURNS, turns, strict=True)
-    }
+    values |= {name: np.pad(1.0 * flags, (0, 2 * count)) for name, flags in turns.items()}
     values[CONSTANT] = 1.0 * (entered != MISSING)  # which so counts links
     tails, heads = column.codes[tails].astype(np.int64), column.codes[heads].astype(np.int64)
     order = np.lexsort((heads, tails))
-    groups = {**roads.attributes.groups, **{name: [name] for name in _TURNS}}
+    groups = {**roads.attributes.groups, **{name: [name] for name in turns}}
     graph = replace(
         roads,
         source=f"the links of {roads.source}",
@@ -190,6 +155,6 @@ def link_graph(junctions: Any, nodes: Any = None, *, degrees: bool | None = None
         attributes=replace(
             roads.attributes, values={k: v[order] for k, v in values.items()}, groups=groups
         ),
-        feature_names=tuple(dict.fromkeys([*roads.feature_names, *_TURNS])),
+        feature_names=tuple(dict.fromkeys([*roads.feature_names, *turns])),
     )
     return Links(graph, roads, *np.split(column.codes, [count, count + size]))

@@ -2,19 +2,25 @@
 
 from functools import partial
 from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.patches import Circle
 
 from trodden.data.demonstrations import Demonstrations
 from trodden.demo.part import Part
 from trodden.envs.rollouts import record
 from trodden.evaluation import evaluate
 from trodden.neural import MCTEIL
-from trodden.report.multi_goal import draw_paths
 from trodden.report.page import Panel, Section
 from trodden.tasks import MultiGoalExpert
-from trodden.tasks.multi_goal import DEMONSTRATIONS, ID, ROLLOUTS, MultiGoal
+from trodden.tasks.multi_goal import DEMONSTRATIONS, EDGE, ID, REACH, ROLLOUTS, MultiGoal
 
 FILES = ("demos.npz", "mcteil.trodden", "mcteil-cold.trodden")
 _DRAWN = 100
+_COLOURS = ("#1f5fbf", "#d9730d", "#7a3fb0", "#222222")  # one for each goal
 _CAPTIONS = {
     "expert": "Demonstrator",
     "mcteil": "MCTEIL",
@@ -32,7 +38,7 @@ def run(folder: Path, seed: int) -> Part:
         fit.save(folder / f"{name}.trodden")
         scores[name] = evaluate(fit, env=ID, episodes=ROLLOUTS, seed=seed + 1)
         paths[name] = fit.sample(_DRAWN, seed=seed + 1)
-        summaries.append(fit.summary())
+        summaries.append(f"{_CAPTIONS[name]}\n\n{fit.summary()}")
     table = [
         {
             "Multi-goal": name,
@@ -43,7 +49,7 @@ def run(folder: Path, seed: int) -> Part:
         for name, found in scores.items()
     ]
     panels = [
-        Panel(_CAPTIONS[name], partial(draw_paths, task=MultiGoal(), episodes=episodes))
+        Panel(_CAPTIONS[name], partial(_draw_paths, task=MultiGoal(), episodes=episodes))
         for name, episodes in paths.items()
     ]
     sections = [
@@ -59,3 +65,19 @@ def run(folder: Path, seed: int) -> Part:
         Section("Multi-goal: fits", "What the fit command prints.", listings=summaries),
     ]
     return Part(scores, table, sections)
+
+
+def _draw_paths(axes: Axes, task: MultiGoal, episodes: Demonstrations[Any]) -> None:
+    """Over the true reward, with each path coloured by the goal nearest its end."""
+    ticks = np.linspace(-EDGE, EDGE, 120)
+    rewards = task.reward_at(np.stack(np.meshgrid(ticks, ticks), axis=-1))
+    extent = (-EDGE, EDGE, -EDGE, EDGE)
+    axes.imshow(
+        rewards, origin="lower", extent=extent, cmap="PiYG", vmin=-200, vmax=200, alpha=0.55
+    )
+    paths = np.split(episodes.states.values, episodes.offsets[1:-1])
+    colours = [_COLOURS[(task.goals @ path[-1]).argmax() % len(_COLOURS)] for path in paths]
+    axes.add_collection(LineCollection(paths, colors=colours, linewidths=0.6, alpha=0.5))
+    for goal in task.goals:
+        axes.add_patch(Circle((goal[0], goal[1]), REACH, fill=False, linestyle=":", color="#333"))
+    axes.set(xlim=(-EDGE, EDGE), ylim=(-EDGE, EDGE), xticks=[], yticks=[])

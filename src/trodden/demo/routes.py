@@ -25,11 +25,10 @@ _TRIPS = 2000
 
 
 def run(folder: Path, seed: int) -> Part:
-    city, (edges, nodes, demand, trips, closed, model) = City(), (folder / name for name in FILES)
-    roads = city.edges()
-    open_roads = ~(
-        np.isin(roads["source"], city.bridges[1]) & np.isin(roads["target"], city.bridges[1])
-    )
+    edges, nodes, demand, trips, closed, model = (folder / name for name in FILES)
+    city = City()
+    roads, bridge = city.edges(), city.bridges[1]
+    open_roads = ~(np.isin(roads["source"], bridge) & np.isin(roads["target"], bridge))
     write_table(edges, roads)
     write_table(closed, {name: column[open_roads] for name, column in roads.items()})
     write_table(nodes, city.nodes())
@@ -56,11 +55,10 @@ def run(folder: Path, seed: int) -> Part:
     ]
 
     draw = partial(draw_flows, model=review(truth, nodes=nodes))
-    before, after = (fit.flows(demand) for fit in (fits["causal"], fits["causal"].on(closed)))
-    moved = np.array(
-        [after[ends] for ends in zip(*map(graph.labels, (graph.tails, graph.heads)), strict=True)]
-    )
-    one = {
+    before, after = fits["causal"].flows(demand), fits["causal"].on(closed).flows(demand)
+    ends = zip(graph.labels(graph.tails), graph.labels(graph.heads), strict=True)
+    change = np.array([after[road] for road in ends]) - before.values
+    one = {  # from the south-west to the north-east
         "origin": [2 * city.size + 7],
         "destination": [city.size**2 - 2 * city.size - 8],
         "trips": [100],
@@ -73,10 +71,7 @@ def run(folder: Path, seed: int) -> Part:
             "when the middle bridge is closed.",
             [
                 Panel("Predicted trips", partial(draw, flows=before.values)),
-                Panel(
-                    "With the middle bridge closed",
-                    partial(draw, flows=moved - before.values),
-                ),
+                Panel("With the middle bridge closed", partial(draw, flows=change)),
             ],
             table,
         ),

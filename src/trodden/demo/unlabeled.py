@@ -25,7 +25,8 @@ _EACH = 15
 
 
 def run(folder: Path, seed: int) -> Part:
-    road, (moves, features, demo, logs, model) = Highway(), (folder / name for name in FILES)
+    moves, features, demo, logs, model = (folder / name for name in FILES)
+    road = Highway()
     write_table(moves, road.transitions())
     write_table(features, road.features())
     road.demonstrate(1, seed=5 * seed).save(demo)
@@ -44,6 +45,7 @@ def run(folder: Path, seed: int) -> Part:
     scores = {name: road.score(fit) for name, fit in fits.items()}
     table = [{"Highway": name, "Score": f"{score:.3f}"} for name, score in scores.items()]
     drivers = [name for name in _DRIVERS.values() for _ in range(_EACH)]
+    trust = partial(draw_trust, model=ours, groups=drivers)
     ranked = partial(bars, values=scores, label="Score", own="causal with --unlabeled", form="%.2f")
     section = Section(
         "Highway: one good drive and many logs",
@@ -51,11 +53,7 @@ def run(folder: Path, seed: int) -> Part:
         "by four drivers. No method was told who made which. A score is the learned policy's "
         "true value, from steering at random (0) to the best possible (1).",
         [
-            Panel(
-                "How far each log was trusted",
-                partial(draw_trust, model=ours, groups=drivers),
-                size=SIZE,
-            ),
+            Panel("How far each log was trusted", trust, size=SIZE),
             Panel("Scores", ranked, size=SIZE),
         ],
         listings=[ours.summary()],

@@ -1,7 +1,6 @@
 """Policies as ONNX graphs, to run without trodden."""
 
 import json
-import os
 from typing import Any
 
 import numpy as np
@@ -13,8 +12,7 @@ from trodden._core.files import PathLike, replacing
 from trodden.data.labels import Label
 from trodden.exporting import graphs
 from trodden.exporting.tracing import Node, Traced
-from trodden.loading import load
-from trodden.model.fit import Fit
+from trodden.loading import as_fit
 
 __all__ = ["export"]
 
@@ -37,10 +35,7 @@ def export(model: Any, path: PathLike, *, to: Label | None = None) -> dict[str, 
         The type and shape of each of its `inputs` and `outputs`, by name.
     """
     onnx = optional("onnx", "onnx", "export")
-    fit = load(model) if isinstance(model, str | os.PathLike) else model
-    if not isinstance(fit, Fit):
-        raise InputError(f"expected a fit or the path of a model; got {type(fit).__name__}")
-    recording = _recorded(fit.policy, to)
+    recording = _recorded(as_fit(model).policy, to)
     content = _model(onnx, recording).SerializeToString()
     with replacing(path) as draft:
         draft.write_bytes(content)

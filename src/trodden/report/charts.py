@@ -13,7 +13,7 @@ from trodden.exact.fit import ExactFit
 from trodden.exact.units import centres_and_scales
 from trodden.report.forecasts import Calibration
 from trodden.report.reviews import ActionTable
-from trodden.report.style import COLOURS, FAINT, INK, LEARNED, legend, plain, root_ticks, tidy
+from trodden.report.style import COLOURS, FAINT, GREY, INK, LEARNED, legend, plain, root_ticks, tidy
 
 MOST_ROWS, _MOST_STATES, _MOST_DOTS = 20, 12, 20_000
 _SQUASHED = 30  # a ratio of sizes at which the smaller could not be seen
@@ -44,7 +44,8 @@ def ranking(axes: Axes, names: Any, values: Floats, reaches: Floats | None, labe
     """A dot for each value, with its interval; hollow if that is NaN."""
     shown = extremes(values)
     left_out, places = len(values) - len(shown), np.arange(len(shown))
-    places += (places >= len(shown) // 2) & (left_out > 0)
+    if left_out:  # a row for saying so
+        places[len(shown) // 2 :] += 1
     found, reach = values[shown], np.zeros(len(shown)) if reaches is None else reaches[shown]
     axes.axvline(0, color=FAINT, linewidth=1)
     axes.hlines(places, found - reach, found + reach, color=LEARNED, linewidth=2)
@@ -52,7 +53,7 @@ def ranking(axes: Axes, names: Any, values: Floats, reaches: Floats | None, labe
     axes.scatter(found, places, s=22, c=fills, edgecolors=LEARNED, zorder=3)
     axes.set_yticks(places, [plain(names[place]) for place in shown])
     if left_out:
-        axes.set_yticks([len(shown) // 2], [f"({left_out:,} more)"], minor=True, color="#7b8794")
+        axes.set_yticks([len(shown) // 2], [f"({left_out:,} more)"], minor=True, color=GREY)
         axes.tick_params(which="minor", left=False, labelsize="small")
     axes.grid(axis="y", color="#eef1f4")
     sizes = np.abs(found) + np.nan_to_num(reach)
@@ -136,18 +137,10 @@ def chances_along(axes: Axes, table: ActionTable) -> None:
         totals = np.bincount(stretches, visits[seen])
         middles = np.bincount(stretches, (visits * states)[seen]) / totals
         sizes = 8 + 50 * totals / totals.max()
+        style: dict[str, Any] = {"alpha": 0.6, "linewidths": 0, "zorder": 3, "clip_on": False}
         for action in actions:
             shares = np.bincount(stretches, table.taken[seen, action]) / totals
-            dots = axes.scatter(
-                middles,
-                shares,
-                sizes,
-                COLOURS[action],
-                alpha=0.6,
-                linewidths=0,
-                zorder=3,
-                clip_on=False,
-            )
+            dots = axes.scatter(middles, shares, sizes, COLOURS[action], **style)
         curves, names = [*curves, dots], [*names, "demonstrated"]
     legend(axes, curves, names)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
@@ -191,11 +184,11 @@ def chances_by_state(axes: Axes, table: ActionTable) -> None:
 def curve(axes: Axes, history: Mapping[str, Floats], measure: str, unit: str) -> None:
     values = history[measure]
     times: Any = history.get("steps", np.arange(1, len(values) + 1))
-    if window := len(values) // 40 * (len(values) > 100):  # a running mean shows the trend
+    if len(values) > 100:  # a running mean shows the trend
         axes.plot(times, values, color=LEARNED, linewidth=0.6, alpha=0.3)
-        times, values = (
-            np.convolve(each, np.ones(window) / window, "valid") for each in (times, values)
-        )
+        width = len(values) // 40
+        window = np.ones(width) / width
+        times, values = np.convolve(times, window, "valid"), np.convolve(values, window, "valid")
     axes.plot(times, values, ".-" if len(values) < 40 else "-", color=LEARNED, linewidth=1.3)
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.xaxis.set_major_formatter(EngFormatter(sep=""))

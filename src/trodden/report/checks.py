@@ -15,6 +15,15 @@ from trodden.report.verdict import Finding, graded, percent
 
 _LEAST_DECISIONS = 200  # to judge predictions by
 _FEW_EPISODES = 5
+_WORTH_NOTING = 0.02  # a gain over a rival, as a share of its error
+
+AS_FITTED = "These seem to be the demonstrations it was fitted to."
+UNRECOGNISED = Finding(
+    "note",
+    "held out",
+    "A model keeps no episodes, so only you can know whether it was fitted to some of these. "
+    "If it was, the checks of its predictions flatter it.",
+)
 
 
 def of_linear_fit(review: Review[Any]) -> Iterator[Finding]:
@@ -28,21 +37,16 @@ def of_linear_fit(review: Review[Any]) -> Iterator[Finding]:
     # Fitting flatters a score by at most about this share, as in Akaike's criterion.
     flattery = 2 * len(fit.theta) / fit.decisions if review.in_sample else 0
     if flattery > 2 / DECISIONS_PER_WEIGHT:
-        text = "These are the demonstrations it was fitted to, and with so many weights that"
-        yield Finding("unchecked", "held out", f"{text} flatters it. Check it on others.")
+        text = f"{AS_FITTED} With so many weights that flatters it, so check it on others."
+        yield Finding("unchecked", "held out", text)
+    elif review.in_sample:
+        yield Finding(
+            "note", "held out", f"{AS_FITTED} With so few weights that hardly flatters it."
+        )
     elif fit.diagnostics:
-        yield of_sample(review.in_sample, "With so few weights that hardly flatters it.")
+        yield UNRECOGNISED
     yield from of_predictions(forecast, review.scores["zero_probability"], flattery)
     yield from _of_features(forecast)
-
-
-def of_sample(in_sample: bool, remark: str) -> Finding:
-    if in_sample:
-        return Finding(
-            "note", "held out", f"These are the demonstrations it was fitted to. {remark}"
-        )
-    text = "These are not the demonstrations it was fitted to, so they count as held out."
-    return Finding("note", "held out", f"{text} Any overlap would flatter it.")
 
 
 def _of_weights(fit: LinearFit) -> Iterator[Finding]:
@@ -61,7 +65,8 @@ def _of_weights(fit: LinearFit) -> Iterator[Finding]:
     )
     borrowed = fit.borrowing.weights if fit.borrowing else None
     more = 1 + (0 if borrowed is None else float(borrowed.sum()) / found.episodes)
-    data += ", and from unlabeled episodes" * (more > 1)
+    if more > 1:
+        data += ", and from unlabeled episodes"
     if more * fit.decisions < DECISIONS_PER_WEIGHT * len(fit.theta):
         text = f"under {DECISIONS_PER_WEIGHT} decisions a weight, the weights are rough"
         yield Finding("caution", "data", f"It learned {data}. With {text}.")
@@ -102,16 +107,16 @@ def _of_rivals(forecast: Forecast, flattery: float) -> Finding:
     name = forecast.best_rival
     own, rival = forecast.losses, forecast.rivals[name]
     errors = f"its error is {forecast.mean(own):.3g} against {forecast.mean(rival):.3g}"
-    if forecast.is_clear(rival - own * (1 + flattery)):
+    gains = rival - own * (1 + flattery)
+    if forecast.is_clear(gains):
         return Finding("pass", "baseline", f"It predicts decisions better than {name}: {errors}.")
-    if forecast.mean(rival - own * (1 + flattery)) > 0.02 * forecast.mean(rival):
+    if forecast.mean(gains) > _WORTH_NOTING * forecast.mean(rival):
         text = f"It predicts decisions better than {name}, but that could be luck: {errors}."
         return Finding("unchecked", "baseline", text)
     how = "worse" if forecast.is_clear(own - rival) else "no better"
-    allowing = ", allowing for luck and fitting" * (forecast.mean(own) < forecast.mean(rival))
-    return Finding(
-        "fail", "baseline", f"It predicts decisions {how} than {name}{allowing}: {errors}."
-    )
+    if forecast.mean(own) < forecast.mean(rival):
+        name += ", allowing for luck and fitting"
+    return Finding("fail", "baseline", f"It predicts decisions {how} than {name}: {errors}.")
 
 
 def _of_calibration(found: Calibration) -> Finding:
@@ -143,12 +148,12 @@ def _of_features(forecast: Forecast) -> Iterator[Finding]:
     level = graded(share, 0.25, 0.5)
     text = f"It explains about {percent(1 - share)} of the pattern in the choices."
     if missed > noise:
-        advice = " Features are missing or wrong, or it had too little data." * (level != "pass")
-        yield Finding(level, "features", text + advice)
+        if level != "pass":
+            text += " Features are missing or wrong, or it had too little data."
+        yield Finding(level, "features", text)
     elif missed + noise > found:
         text = "There are too few decisions to tell whether it misses most of the pattern in them."
         yield Finding("unchecked", "features", text)
     else:
-        yield Finding(
-            "pass", "features", "There is no clear pattern in the choices that it misses."
-        )
+        text = "There is no clear pattern in the choices that it misses."
+        yield Finding("pass", "features", text)

@@ -12,10 +12,11 @@ from trodden._core.files import PathLike, check_writable
 from trodden._core.progress import task
 from trodden.exact.routes.fit import RouteFit
 from trodden.exact.weights import LinearFit
+from trodden.loading import as_fit
 from trodden.model.registry import name_of
 from trodden.report import panels, tables
 from trodden.report.charts import MOST_ROWS
-from trodden.report.opening import as_fit, review
+from trodden.report.opening import review
 from trodden.report.page import SIZE, Panel, Section, write_page
 from trodden.report.reviews import Review
 from trodden.report.style import shortened
@@ -84,11 +85,11 @@ def write_report(
 
 
 def _named(models: Any) -> dict[str, Any]:
-    given: Any = models.items() if isinstance(models, Mapping) else None
-    if given is None:
-        given = [
-            (None, model) for model in (models if isinstance(models, list | tuple) else [models])
-        ]
+    if isinstance(models, Mapping):
+        given = list(models.items())
+    else:
+        listed = models if isinstance(models, list | tuple) else [models]
+        given = [(None, model) for model in listed]
     fits: dict[str, Any] = {}
     for name, model in given:
         fit = as_fit(model)
@@ -106,41 +107,35 @@ def _named(models: Any) -> dict[str, Any]:
 def _sections(reviews: tables.Reviews) -> Iterator[Section]:
     several, each = len(reviews) > 1, reviews.values()
 
+    def titled(name: str, separator: str, text: str) -> str:
+        return f"{name}{separator}{text}" if several else text
+
     def drawn(*figures: Callable[[Review[Any]], Panel | None]) -> list[Panel]:
         """The models' versions of a figure come side by side."""
         return [
-            replace(panel, caption=f"{name}: " * several + panel.caption, size=panel.size or SIZE)
+            replace(panel, caption=titled(name, ": ", panel.caption), size=panel.size or SIZE)
             for figure in figures
             for name, found in reviews.items()
             if (panel := figure(found))
         ]
 
     verdicts = {name: found.verdict for name, found in reviews.items()}
-    yield Section(
-        "Can they be trusted?" if several else "Can it be trusted?", "", verdicts=verdicts
-    )
+    question = "Can they be trusted?" if several else "Can it be trusted?"
+    yield Section(question, "", verdicts=verdicts)
     scores = tables.scores(reviews)
     if several:
         yield Section("Side by side", "", table=scores)
-    yield Section(
-        "Weights",
-        "What a unit of each feature adds to the reward, ± half of any 95% interval."
-        + " These are the highest and the lowest." * any(map(_has_many_weights, each)),
-        drawn(panels.weights),
-        tables.weights(reviews),
-    )
-    unmapped = any(isinstance(r.fit, LinearFit) and r.positions is None for r in each)
-    yield Section(
-        "What it learned",
-        "If the states are places, a table of state, x and y (--nodes) adds maps." * unmapped,
-        drawn(panels.reward, panels.policy, panels.modes),
-    )
+    text = "What a unit of each feature adds to the reward, ± half of any 95% interval."
+    if any(map(_has_many_weights, each)):
+        text += " These are the highest and the lowest."
+    yield Section("Weights", text, drawn(panels.weights), tables.weights(reviews))
+    text = ""
+    if any(isinstance(found.fit, LinearFit) and found.positions is None for found in each):
+        text = "If the states are places, a table of state, x and y (--nodes) adds maps."
+    yield Section("What it learned", text, drawn(panels.reward, panels.policy, panels.modes))
     demonstrated = [panel for found in each if (panel := panels.visits(found, demonstrated=True))]
-    yield Section(
-        "Learned against demonstrated",
-        "",
-        demonstrated[:1] + drawn(panels.visits, panels.behaviour, panels.actions),
-    )
+    learned = drawn(panels.visits, panels.behaviour, panels.actions)
+    yield Section("Learned against demonstrated", "", demonstrated[:1] + learned)
     shown = drawn(panels.baselines, panels.calibration)
     yield Section("Predictions", "", shown, scores if shown and not several else ())
     yield Section(
@@ -151,7 +146,7 @@ def _sections(reviews: tables.Reviews) -> Iterator[Section]:
     )
     measures = dict.fromkeys(name for found in each for name in panels.measures(found))
     yield Section("Training", "", drawn(*(partial(_curve, measure=name) for name in measures)))
-    summaries = [f"{name}\n\n" * several + found.fit.summary() for name, found in reviews.items()]
+    summaries = [titled(name, "\n\n", found.fit.summary()) for name, found in reviews.items()]
     yield Section("Details", "What the fit command prints.", listings=summaries)
 
 

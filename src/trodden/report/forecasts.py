@@ -13,7 +13,7 @@ from trodden.data.segments import Segments
 
 CHANCE, HABIT = "chance", "ignoring the state"
 _FOLDS = 5
-_SURE = 0.99
+_SURE = 0.99  # the one-sided level at which a difference is clear
 _BINS = np.array([0.003, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])
 _COVERAGES = np.arange(1, 10) / 10
 
@@ -90,9 +90,8 @@ class Choices:
         return Forecast(losses, rivals, self.weights, self.groups, self._calibration(), missed)
 
     def _briers(self, chances: Floats) -> Floats:
-        return ((1 + self.situations.spread(self.situations.sum(chances**2))) / 2 - chances)[
-            self.taken
-        ]
+        concentration = self.situations.spread(self.situations.sum(chances**2))
+        return ((1 + concentration) / 2 - chances)[self.taken]
 
     def _counts(self, weights: Floats) -> tuple[Floats, Floats]:
         """How often each option was taken, and how often it was offered."""
@@ -125,10 +124,8 @@ class Choices:
     def _calibration(self) -> Calibration:
         real = self.situations.spread(self.situations.sizes > 1)  # a lone option is no forecast
         real |= not real.any()
-        chances, (taken, offered) = (
-            self.chances[real],
-            (c[real] for c in self._counts(self.weights)),
-        )
+        taken, offered = self._counts(self.weights)
+        chances, taken, offered = self.chances[real], taken[real], offered[real]
         bins = distinct(_BINS.searchsorted(chances))[1]
         total, found, expected, variance = (
             np.bincount(bins, each)

@@ -1,6 +1,5 @@
 """The evidence about a neural model."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -28,7 +27,8 @@ from trodden.report.verdict import Finding
 
 _MOST_DECISIONS, _MOST_NUMBERS = 10_000, 30_000_000  # that are predicted, or rolled out
 _LEAST_EPISODES, _MOST_EPISODES = 5, 100
-_DRAWS = 39
+_DRAWS = 39  # which leave an action 40 ranks, so that each central range has whole ones
+_RESAMPLES = 8
 _MADE_UP = 2000  # observations
 
 
@@ -71,10 +71,8 @@ class NeuralReview(Review[NeuralFit]):
             return True
         policy = fit.policy
         real = policy.standard(pairs.observations)[:, : policy.head.observation.reals]
-        is_centred = bool(policy.encoder) or np.allclose(
-            real.mean(axis=0, dtype=float), 0, atol=1e-4
-        )
-        return len(pairs) == fit.facts["decisions"] and is_centred
+        is_centred = np.allclose(real.mean(axis=0, dtype=float), 0, atol=1e-4)
+        return len(pairs) == fit.facts["decisions"] and (bool(policy.encoder) or is_centred)
 
     @cached_property
     def sample(self) -> Sample:
@@ -98,8 +96,7 @@ class NeuralReview(Review[NeuralFit]):
     @cached_property
     def likeliest(self) -> Floats:
         """The action for each of the sample's observations."""
-        mixture = self.sample.mixture
-        return self.fit.policy.users_actions(mixture.action(mixture.weights.argmax(axis=-1), None))
+        return self.fit.policy.users_actions(self.sample.mixture.likeliest())
 
     @cached_property
     def forecast(self) -> Forecast | None:
@@ -122,14 +119,12 @@ class NeuralReview(Review[NeuralFit]):
         sizes = np.array(policy.head.action.choices)
         offered = np.arange(sizes.max()) < sizes[:, None]
         situations = Segments(offsets_of(np.tile(sizes, len(pairs))))
-        taken = situations.offsets[:-1] + (pairs.actions - policy.action_space.low).ravel().astype(
-            int
-        )
+        options = (pairs.actions - policy.action_space.low).ravel().astype(int)
+        taken = situations.offsets[:-1] + options
         chances = mixture.chances[:, offered].ravel().astype(float)
         weights, groups = np.repeat(pairs.weights, len(sizes)), np.repeat(groups, len(sizes))
-        return Choices(situations, chances, taken, weights, groups).forecast(
-            np.tile(np.arange(sizes.sum()), len(pairs))
-        )
+        habits = np.tile(np.arange(sizes.sum()), len(pairs))
+        return Choices(situations, chances, taken, weights, groups).forecast(habits)
 
     @cached_property
     def action_table(self) -> ActionTable | None:
@@ -154,19 +149,19 @@ class NeuralReview(Review[NeuralFit]):
             lengths = self.demos.true_lengths
             longest, cut_off = int(lengths.max()), np.median(lengths) >= 0.9 * lengths.max()
         episodes = int(np.clip(self._most_rows // longest, _LEAST_EPISODES, _MOST_EPISODES))
-        return {
-            "episodes": episodes,
-            "length": longest if cut_off else 2 * longest,
-            "seed": self.seed,
-        }
+        length = longest if cut_off else 2 * longest
+        return {"episodes": episodes, "length": length, "seed": self.seed}
 
     @cached_property
     def runs(self) -> Pairs | None:
         """The policy's own episodes: in the environment given, or else in the one it knows."""
         plan: dict[str, Any] = self._plan_of_runs
-        with suppress(*[InputError] * (self.env is None)):
+        try:
             return self._pairs(self.fit.sample(env=self.env, **plan))
-        return None
+        except InputError:
+            if self.env is not None:
+                raise
+            return None
 
     @cached_property
     def trial(self) -> Trial | None:
@@ -185,7 +180,7 @@ class NeuralReview(Review[NeuralFit]):
         # How far as many of the demonstrator's own episodes would lie, to judge by resamples.
         starts = np.flatnonzero(pairs.opens)
         sizes, count = np.diff(starts, append=len(pairs)), len(self.runs.demos)
-        draws = random.integers(len(starts), size=(8, min(count, len(starts))))
+        draws = random.integers(len(starts), size=(_RESAMPLES, min(count, len(starts))))
         luck = np.mean([distance(shown.features(ranges(starts[d], sizes[d]))) for d in draws])
         lengths = (float(each.demos.true_lengths.mean()) for each in (self.runs, pairs))
         noise = float(luck * np.sqrt(1 + min(count / len(starts), 1)))

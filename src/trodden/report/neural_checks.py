@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from trodden._core.errors import counted
-from trodden.report.checks import of_predictions, of_sample
+from trodden.report.checks import AS_FITTED, UNRECOGNISED, of_predictions
 from trodden.report.reviews import Review
 from trodden.report.verdict import Finding, graded, percent
 
@@ -37,10 +37,11 @@ def of_neural_fit(review: Review[Any], trial: Trial | None) -> Iterator[Finding]
     yield from _of_training(fit, acts_well)
     if forecast is None:
         return
-    sample = of_sample(
-        review.in_sample, "A network can learn those by heart, so check it on others."
-    )
-    yield replace(sample, level="caution") if review.in_sample else sample
+    if review.in_sample:
+        text = f"{AS_FITTED} A network can learn those by heart, so check it on others."
+        yield Finding("caution", "held out", text)
+    else:
+        yield UNRECOGNISED
     for finding in of_predictions(forecast, review.scores["zero_probability"]):
         # A policy that was trained by acting may reach the same states by other actions.
         excused = acts_well and finding.level == "fail" and "learner" in fit.facts
@@ -60,9 +61,8 @@ def _of_trial(trial: Trial) -> Iterator[Finding]:
     else:
         level = graded(trial.shortfall, 0.12, 0.35)
         how = {"pass": "like", "caution": "only partly like", "fail": "unlike"}[level]
-        yield Finding(
-            level, "behaviour", f"{opening} it behaved {how} the demonstrator: {distances}."
-        )
+        text = f"{opening} it behaved {how} the demonstrator"
+        yield Finding(level, "behaviour", f"{text}: {distances}.")
     ratio = trial.length / trial.shown_length
     if (level := graded(max(ratio, 1 / ratio), 1.2, 1.6)) != "pass":
         text = (
@@ -73,8 +73,8 @@ def _of_trial(trial: Trial) -> Iterator[Finding]:
 
 
 def _of_no_trial(review: Any) -> Iterator[Finding]:
-    needs = ["demonstrations (--demos)"] * (review.demos is None)
-    needs += ["an environment (--env)"] * (review.runs is None)
+    given = {"demonstrations (--demos)": review.demos, "an environment (--env)": review.runs}
+    needs = [name for name, value in given.items() if value is None]
     text = "Small errors add up when a policy acts, and that was not checked. Give"
     yield Finding("unchecked", "behaviour", f"{text} {' and '.join(needs)}.")
     facts = review.fit.facts

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
-from matplotlib.patches import Ellipse
 
 from trodden._core.arrays import Floats, Ints
 from trodden.envs.pairs import Pairs
@@ -22,20 +21,25 @@ from trodden.report.style import (
     colour_bar,
     legend,
     plain,
+    swatches,
     tidy,
 )
 
 if TYPE_CHECKING:
     from trodden.report.neural import NeuralReview
 
-_MOST_STEPS, _MOST_PATHS, _NEIGHBOURS = 4000, 60, 40
+_MOST_STEPS, _MOST_PATHS = 4000, 60
 
 
-def _label(space: Space, entry: int) -> str:
+def axis_label(space: Space, entry: int) -> str:
     name = space.names[entry]
     if space.size == 1 and name.isdecimal():
         return space.role
     return f"{space.role} {name}" if name.isdecimal() else plain(name, 30)
+
+
+def _is_a_plane(space: Space) -> bool:
+    return space.size == 2 and not space.discrete.any()
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class View:
 
     def _finish(self, axes: Axes, other: str) -> None:
         """`other` is what lies up the page if the observation is one number."""
-        labels = [*(_label(self.space, entry) for entry in self.entries), other]
+        labels = [*(axis_label(self.space, entry) for entry in self.entries), other]
         tidy(axes, xlabel=labels[0], ylabel=labels[1])
 
     def _dots(self, axes: Axes, values: Floats, label: str, colours: str) -> None:
@@ -87,18 +91,10 @@ class View:
             colour_bar(axes, dots, label)
         self._finish(axes, label)
 
-    @property
-    def is_a_plane(self) -> bool:
-        policy = self.review.fit.policy
-        return all(
-            space.size == 2 and not space.discrete.any()
-            for space in (policy.observation_space, policy.action_space)
-        )
-
     def policy(self, axes: Axes) -> None:
         done, actions = self.review.fit.policy.action_space, self.review.likeliest
         points = self.points(self.review.sample.observations)
-        if self.is_a_plane:
+        if _is_a_plane(self.review.fit.policy.observation_space) and _is_a_plane(done):
             cells = np.round(18 * (points - points.min(axis=0)) / (np.ptp(points, axis=0) + 1e-12))
             one_each = np.unique(cells, axis=0, return_index=True)[1]
             longest = np.hypot(*actions[one_each].T).max() or 1
@@ -108,39 +104,28 @@ class View:
         elif done.is_choice and len(self.entries) == 2 and len(done.options()) <= len(COLOURS):
             shades = np.array(COLOURS)[(actions[:, 0] - done.low[0]).astype(int)]
             axes.scatter(points[:, 0], points[:, 1], 5, shades, linewidths=0, alpha=0.7)
-            names = [
-                f"action {name}" if not done.labels else name for name in done.build(done.options())
-            ]
-            keys = [Line2D([], [], color=colour, marker="o", ls="") for colour in COLOURS]
-            legend(axes, keys[: len(names)], names)
+            options = done.build(done.options())
+            swatches(axes, [name if done.labels else f"action {name}" for name in options], "o")
             self._finish(axes, "")
         else:
-            self._dots(axes, actions[:, 0], _label(done, 0), "coolwarm")
-
-    @property
-    def reward_fills_a_plane(self) -> bool:
-        space = self.review.fit.policy.observation_space
-        return space.size == 2 and not space.discrete.any()
+            self._dots(axes, actions[:, 0], axis_label(done, 0), "coolwarm")
 
     def _rewards(self, observations: Floats) -> Floats:
         """For the likeliest action, should the reward depend on it."""
         policy, reward = self.review.fit.policy, self.review.fit.reward
         mixture = policy.mixture(observations, np.zeros(len(observations), dtype=int))
-        actions = policy.users_actions(mixture.action(mixture.weights.argmax(axis=-1), None))
+        actions = policy.users_actions(mixture.likeliest())
         seen = policy.observation_space.build(observations)
         return reward(seen, policy.action_space.build(actions), seen)
 
     def reward(self, axes: Axes) -> None:
         observations = self.review.sample.observations
-        if not self.reward_fills_a_plane:
+        if not _is_a_plane(self.review.fit.policy.observation_space):
             self._dots(axes, self._rewards(observations), "Reward", "viridis")
             return
         space, margin = self.space, 0.15 * np.ptp(observations, axis=0) + 1e-6
-        ends = np.clip(
-            [observations.min(axis=0) - margin, observations.max(axis=0) + margin],
-            space.low,
-            space.high,
-        )
+        corners = [observations.min(axis=0) - margin, observations.max(axis=0) + margin]
+        ends = np.clip(corners, space.low, space.high)
         xs, ys = np.meshgrid(*np.linspace(ends[0], ends[1], 80).T)
         values = self._rewards(np.column_stack([xs.ravel(), ys.ravel()])).reshape(xs.shape)
         colour_bar(axes, axes.pcolormesh(xs, ys, values, cmap=REWARDS, shading="gouraud"), "Reward")
@@ -183,68 +168,5 @@ class View:
         ends = actual[:, entry].min(), actual[:, entry].max()
         axes.plot(ends, ends, color=FAINT, linewidth=1)
         axes.plot(actual[:, entry], guessed[:, entry], "o", color=LEARNED, ms=2.5, mew=0, alpha=0.3)
-        name = _label(space, entry)
+        name = axis_label(space, entry)
         tidy(axes, xlabel=f"Demonstrated {name}", ylabel=f"Likeliest {name}")
-
-    def modes(self, axes: Axes) -> None:
-        """At the observation where they are furthest apart. InfoGAIL's codes count as modes."""
-        from trodden.neural.networks import squared_distances
-
-        policy, sample = self.review.fit.policy, self.review.sample
-        observations, codes = sample.observations, policy.head.codes
-        each = [policy.mixture(observations, np.full(len(observations), c)) for c in range(codes)]
-        weights, means, stds = (
-            np.concatenate([getattr(mixture, name) for mixture in each], axis=1)
-            for name in ("weights", "means", "stds")
-        )
-        shares = weights[..., None] / codes
-        apart = (shares * (means - (shares * means).sum(axis=1, keepdims=True)) ** 2).sum(axis=1)
-        # Of the tenth where they are furthest apart, the one with the closest neighbours.
-        few = np.argsort(-apart.sum(axis=1))[: len(apart) // 10 + 1]
-        few = few[:: len(few) // 100 + 1]
-        seen = policy.head.observation.features(policy.standard(observations))
-        gaps = squared_distances(seen[few], seen)
-        best = np.sort(gaps, axis=1)[:, :_NEIGHBOURS].sum(axis=1).argmin()
-        at, nearest = few[best], np.argsort(gaps[best], kind="stable")[:_NEIGHBOURS]
-        reals = np.sort(np.argsort(-apart[at])[:2])
-        entries, units = policy.action_units.order[reals], policy.action_units
-        used = [
-            k for k in np.argsort(-weights[at])[: len(COLOURS) - 1] if shares[at, k, 0] >= 0.005
-        ]
-        found = (
-            shares[at, used, 0],
-            means[at][np.ix_(used, reals)] * units.scale[entries] + units.centre[entries],
-            stds[at][np.ix_(used, reals)] * units.scale[entries],
-        )
-        nearby = np.zeros((0, len(entries)))
-        if sample.pairs and sample.pairs.acted:
-            nearby = sample.pairs.actions[np.ix_(nearest, entries)]
-        handles = (_bells if len(entries) == 1 else _ellipses)(axes, *found, nearby)
-        names = [f"{share:.0%}" for share in found[0]] + ["demonstrated"] * bool(len(nearby))
-        legend(axes, handles[: len(names)], names)
-        labels = [*(_label(policy.action_space, entry) for entry in entries), "Density"]
-        tidy(axes, xlabel=labels[0], ylabel=labels[1])
-
-
-_MODES = (LEARNED, *COLOURS[2:])  # the colour left out is the demonstrator's
-
-
-def _bells(axes: Axes, shares: Floats, means: Floats, stds: Floats, nearby: Floats) -> list[Any]:
-    xs = np.linspace((means - 4 * stds).min(), (means + 4 * stds).max(), 600)
-    densities = (
-        shares[:, None] * np.exp(-(((xs - means) / stds) ** 2) / 2) / (stds * np.sqrt(2 * np.pi))
-    )
-    bells = [
-        axes.fill_between(xs, density, color=colour, alpha=0.45, linewidth=0)
-        for density, colour in zip(densities, _MODES, strict=False)
-    ]
-    return bells + axes.plot(nearby[:, 0], np.zeros(len(nearby)), "|", color=SHOWN, ms=12)
-
-
-def _ellipses(axes: Axes, shares: Floats, means: Floats, stds: Floats, nearby: Floats) -> list[Any]:
-    shapes = [
-        axes.add_patch(Ellipse(tuple(mean), *(4 * std), color=colour, alpha=0.35, linewidth=0))
-        for mean, std, colour in zip(means, stds, _MODES, strict=False)
-    ]
-    axes.scatter(means[:, 0], means[:, 1], 200 * shares, list(_MODES[: len(means)]), marker="+")
-    return shapes + axes.plot(*nearby.T, "o", color=SHOWN, ms=3, mew=0)

@@ -1,16 +1,14 @@
 """From whatever the user has to the review of the right kind."""
 
-import os
 from typing import Any
 
 from trodden._core.errors import InputError, check_whole
 from trodden.data.demonstrations import Demonstrations
-from trodden.data.links import flattened, read_positions
+from trodden.data.positions import flattened, read_positions
 from trodden.data.trips import Trips
 from trodden.exact.fit import ExactFit
 from trodden.exact.routes.fit import RouteFit
-from trodden.loading import load
-from trodden.model.fit import Fit
+from trodden.loading import as_fit
 from trodden.report.reviews import Review
 from trodden.report.routes import RouteReview
 from trodden.report.tabular import TabularReview
@@ -42,23 +40,15 @@ def review(
     fit, seed, positions = as_fit(model), check_whole("seed", seed, 0), None
     if isinstance(fit, RouteFit):
         if nodes is not None:
-            positions = flattened(read_positions(nodes, fit.graph.nodes), None)
+            positions = flattened(read_positions(nodes, fit.graph.nodes))
         trips = None if demos is None else Trips.read(demos, fit.graph, repair=repair).demos
         return RouteReview(fit, trips, positions, seed=seed)
-    is_exact = isinstance(fit, ExactFit)
-    read = None if demos is None else Demonstrations.read(demos, discrete=is_exact)
+    read = None if demos is None else Demonstrations.read(demos, discrete=isinstance(fit, ExactFit))
     if isinstance(fit, ExactFit):
         if nodes is not None:
             dynamics = fit.mdp.dynamics
-            positions = flattened(read_positions(nodes, dynamics.states, ~dynamics.terminal), None)
+            positions = flattened(read_positions(nodes, dynamics.states, ~dynamics.terminal))
         return TabularReview(fit, read, positions, seed=seed)
     from trodden.report.neural import NeuralReview
 
     return NeuralReview(fit, read, env=env, seed=seed)
-
-
-def as_fit(model: Any) -> Any:
-    fit = load(model) if isinstance(model, str | os.PathLike) else model
-    if not isinstance(fit, Fit):
-        raise InputError(f"expected a fit or the path of a model; got {type(fit).__name__}")
-    return fit

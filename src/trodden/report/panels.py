@@ -8,16 +8,18 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, PowerNorm
 
+from trodden._core.arrays import Floats
 from trodden._core.errors import DivergenceError
 from trodden.exact.weights import LinearFit
 from trodden.report import charts, road_maps
+from trodden.report.modes import components
 from trodden.report.neural_checks import has_reusable_reward
 from trodden.report.observations import View
 from trodden.report.page import LARGE, SIZE, Panel
 from trodden.report.reviews import Review
 from trodden.report.routes import RouteReview
 from trodden.report.state_maps import StateMap
-from trodden.report.style import LEARNED, REWARDS, SHOWN, colour_bar, root_ticks, shortened
+from trodden.report.style import REWARDS, SHOWN, colour_bar, root_ticks, shortened
 from trodden.report.tabular import TabularReview
 
 _MEASURES = {  # of training, each with its caption and how to read it
@@ -58,15 +60,13 @@ def weights(review: Review[Any]) -> Panel | None:
             "Each weight is multiplied by a typical change in its feature, to compare them."
         )
     if found := fit.diagnostics:
-        notes += ["Lines are 95% intervals."] * bool(len(found.with_errors))
-        notes += ["A hollow dot has no interval."] * (len(found.with_errors) < len(fit.theta))
+        if len(found.with_errors):
+            notes.append("Lines are 95% intervals.")
+        if len(found.with_errors) < len(fit.theta):
+            notes.append("A hollow dot has no interval.")
         notes.append(f"Standard errors: {found.errors}.")
-    return Panel(
-        "Weights",
-        partial(charts.weights, fit=fit),
-        " ".join(notes),
-        (SIZE[0], charts.height_for(len(fit.theta))),
-    )
+    size = SIZE[0], charts.height_for(len(fit.theta))
+    return Panel("Weights", partial(charts.weights, fit=fit), " ".join(notes), size)
 
 
 def reward(review: Review[Any]) -> Panel | None:
@@ -110,20 +110,14 @@ def _reward_of_states(review: TabularReview) -> Panel | None:
 def policy(review: Review[Any]) -> Panel | None:
     if isinstance(review, RouteReview):
         return _policy_on_roads(review)
-    is_tabular, table = isinstance(review, TabularReview), review.action_table
-    steps = " Averaged over the steps." * bool(is_tabular and review.fit.mdp.horizon)
-    if isinstance(review, TabularReview) and (where := _state_map(review)):
-        if not where.suits_arrows:
-            return Panel(
-                "Likeliest action", partial(where.likeliest, table=review.action_table), steps
-            )
-        note = "A wedge's area is the probability of that move."
-        note += " A red dot is a move with probability 0." * bool((review.chances == 0).any())
-        return Panel("Policy", partial(where.arrows, chances=review.chances), note + steps)
+    table, steps = review.action_table, ""
+    if isinstance(review, TabularReview):
+        steps = " Averaged over the steps." if review.fit.mdp.horizon else ""
+        if where := _state_map(review):
+            return _policy_on_a_map(review, where, steps)
     if table and table.is_along_an_axis:
-        note = "Dots are the demonstrated shares, larger for more decisions." * bool(
-            table.taken.any()
-        )
+        note = "Dots are the demonstrated shares, larger for more decisions."
+        note = note if table.taken.any() else ""
         return Panel("Policy", partial(charts.chances_along, table=table), note + steps)
     if table:
         note = "In the most visited states. The thin bars are what was demonstrated."
@@ -134,6 +128,15 @@ def policy(review: Review[Any]) -> Panel | None:
     note = "The likeliest action at some observations"
     note += ", by the two entries that say most about it." if view.space.size > 2 else "."
     return Panel("Policy", view.policy, note)
+
+
+def _policy_on_a_map(review: TabularReview, where: StateMap, steps: str) -> Panel:
+    if not where.suits_arrows:
+        return Panel("Likeliest action", partial(where.likeliest, table=review.action_table), steps)
+    note = "A wedge's area is the probability of that move."
+    if (review.chances == 0).any():
+        note += " A red dot is a move with probability 0."
+    return Panel("Policy", partial(where.arrows, chances=review.chances), note + steps)
 
 
 def _policy_on_roads(review: RouteReview) -> Panel | None:
@@ -154,38 +157,43 @@ def _policy_on_roads(review: RouteReview) -> Panel | None:
     )
 
 
-def visits(review: Any, demonstrated: bool = False) -> Panel | None:
-    if not isinstance(review.fit, LinearFit) or review.positions is None:
-        return None
-    caption, both = "Demonstrated" if demonstrated else "Learned", review.visits
+def visits(review: Review[Any], demonstrated: bool = False) -> Panel | None:
     if isinstance(review, RouteReview):
-        if both is None and (demonstrated or review.flows is None):
-            return None
-        graph, positions = review.fit.graph, review.positions
-        each: Any = both or (review.flows,)
-        values = each[0 if demonstrated else -1]
-        least = both[0][both[0] > 0].min() / 2 if both else 0  # a trickle would colour every road
-        draw = partial(
-            road_maps.flows,
-            graph=graph,
-            positions=positions,
-            values=values * (values >= least),
-            colour=SHOWN if demonstrated else LEARNED,
-            largest=road_maps.busiest_road(graph, positions, *each),
-        )
-        note = "Expected, for the same origins and destinations." * (not demonstrated)
-        return Panel(f"{caption} trips", draw, note, LARGE)
-    if both is None or (where := _state_map(review)) is None:
+        return _trips_on_roads(review, demonstrated)
+    if not isinstance(review, TabularReview) or (where := _state_map(review)) is None:
+        return None
+    if (both := review.visits) is None:
         return None
 
-    def paint(axes: Axes) -> None:
-        values, colours = (both[0], "Oranges") if demonstrated else (both[1], "Blues")
-        painted = where.paint(axes, values, colours, PowerNorm(0.5, 0, np.max(both)))
-        colour_bar(axes, painted, "Decisions", root_ticks(float(np.max(both))))
+    def paint(axes: Axes, values: Floats, colours: str) -> None:
+        most = float(np.max(both))
+        painted = where.paint(axes, values, colours, PowerNorm(0.5, 0, most))
+        colour_bar(axes, painted, "Decisions", root_ticks(most))
 
-    return Panel(
-        f"{caption} visits", paint, "Expected, from the same starts." * (not demonstrated), SIZE
-    )
+    if demonstrated:
+        draw = partial(paint, values=both[0], colours="Oranges")
+        return Panel("Demonstrated visits", draw, "", SIZE)
+    draw = partial(paint, values=both[1], colours="Blues")
+    return Panel("Learned visits", draw, "Expected, from the same starts.", SIZE)
+
+
+def _trips_on_roads(review: RouteReview, demonstrated: bool) -> Panel | None:
+    if (positions := review.positions) is None or review.flows is None:
+        return None
+    graph, learned, shown, least = review.fit.graph, review.flows, [], 0
+    if both := review.visits:
+        shown, learned = [both[0]], both[1]
+        least = both[0][both[0] > 0].min() / 2  # a trickle would colour every road
+    largest = road_maps.busiest_road(graph, positions, *shown, learned)
+    draw = partial(road_maps.flows, graph=graph, positions=positions, largest=largest)
+    if not demonstrated:
+        note = "Expected, for the same origins and destinations."
+        return Panel(
+            "Learned trips", partial(draw, values=learned * (learned >= least)), note, LARGE
+        )
+    if both is None:
+        return None
+    return Panel("Demonstrated trips", partial(draw, values=both[0], colour=SHOWN), "", LARGE)
 
 
 def behaviour(review: Any) -> Panel | None:
@@ -203,8 +211,10 @@ def behaviour(review: Any) -> Panel | None:
 def actions(review: Any) -> Panel | None:
     if review.forecast is None or not review.forecast.calibration.is_of_intervals:
         return None
-    worst = " The entry that is predicted worst." * (review.fit.policy.action_space.size > 1)
-    return Panel("Actions", View(review).actions, f"At the demonstrated observations.{worst}")
+    note = "At the demonstrated observations."
+    if review.fit.policy.action_space.size > 1:
+        note += " The entry that is predicted worst."
+    return Panel("Actions", View(review).actions, note)
 
 
 def baselines(review: Review[Any]) -> Panel | None:
@@ -225,7 +235,8 @@ def calibration(review: Review[Any]) -> Panel | None:
         return None
     found = review.forecast.calibration
     note = "Dots should lie on the line, give or take their bars."
-    note += " Below it, the model is too sure of itself." * found.is_of_intervals
+    if found.is_of_intervals:
+        note += " Below it, the model is too sure of itself."
     return Panel("Calibration", partial(charts.calibration, found=found), note)
 
 
@@ -245,15 +256,15 @@ def measures(review: Review[Any]) -> list[str]:
     return [name for name in _MEASURES if len(review.fit.history.get(name, ())) > 1][:3]
 
 
-def modes(review: Review[Any]) -> Panel | None:
+def modes(review: Any) -> Panel | None:
     head = getattr(review.fit.policy, "head", None)
     if not (head and head.action.reals and head.components * head.codes > 1):
         return None
-    if (view := _view(review)) is None:
+    if _view(review) is None:
         return None
     note = "At an observation where they lie far apart, with their weights"
     note += ", and the demonstrated actions nearest to it." if review.forecast else "."
-    return Panel("Modes", view.modes, note)
+    return Panel("Modes", partial(components, review=review), note)
 
 
 def trust(review: Review[Any], groups: Sequence[Any] | None = None) -> Panel | None:

@@ -42,7 +42,10 @@ class Review(ABC, Generic[Kind]):
     @property
     @abstractmethod
     def in_sample(self) -> bool:
-        """Whether the demonstrations seem to be those that it was fitted to."""
+        """Whether the demonstrations seem to be, as a whole, those that it was fitted to.
+
+        If not, they may still be a part of those, or overlap them.
+        """
 
     @abstractmethod
     def findings(self) -> list[Finding]: ...

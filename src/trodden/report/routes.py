@@ -27,9 +27,8 @@ class RouteReview(Review[RouteFit]):
     def _affordable(self, destinations: Ints) -> Bools:
         """Each destination costs a plan over the whole network, so a large one gets a sample."""
         most = max(_MOST_WORK // len(self.fit.graph), _LEAST_DESTINATIONS)
-        return np.isin(
-            destinations, generator(self.seed).permutation(np.unique(destinations))[:most]
-        )
+        chosen = generator(self.seed).permutation(np.unique(destinations))[:most]
+        return np.isin(destinations, chosen)
 
     @cached_property
     def trips(self) -> Demonstrations | None:
@@ -61,10 +60,8 @@ class RouteReview(Review[RouteFit]):
         if self.trips is None:
             return None
         crossings, plan, decisions = choices_on(self.fit.policy, self.trips)
-        edges, groups = (
-            crossings.per_option(crossings.edges),
-            independent_groups(decisions.episodes),
-        )
+        edges = crossings.per_option(crossings.edges)
+        groups = independent_groups(decisions.episodes)
         chances = plan.probabilities[0]
         choices = Choices(crossings.options, chances, decisions.rows, decisions.weights, groups)
         return choices.forecast(edges, edges, "ignoring the destination")

@@ -8,17 +8,21 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.colors import ListedColormap, Normalize
-from matplotlib.lines import Line2D
 
 from trodden._core.arrays import Bools, Floats, Ints, totals_by
 from trodden.data.dynamics import Dynamics
 from trodden.data.labels import MISSING
 from trodden.report.reviews import ActionTable
-from trodden.report.style import COLOURS, FAINT, INK, RULED_OUT, as_map, legend, lines
+from trodden.report.style import COLOURS, FAINT, GREY, INK, RULED_OUT, as_map, lines, swatches
 
-MOST_ARROWS = 1000  # states; with more, none could be made out
+_MOST_ARROWS = 1000  # states; with more, none could be made out
 _MOST_PASSAGES = 200_000
 _FULL = 0.7  # of a lattice, from which it is drawn as a grid
+
+
+def _borders(centres: Floats) -> Floats:
+    half = np.diff(centres) / 2 if len(centres) > 1 else np.full(1, 0.5)
+    return np.concatenate([centres[:1] - half[0], centres[:-1] + half, centres[-1:] + half[-1]])
 
 
 @dataclass(frozen=True)
@@ -33,16 +37,13 @@ class StateMap:
     @cached_property
     def _lattice(self) -> tuple[list[Floats], Ints] | None:
         """The borders of its cells along x and y, and each placed state's cell."""
-        xs, ys = (np.unique(along, return_inverse=True) for along in self.positions[self._placed].T)
-        cells = ys[1] * len(xs[0]) + xs[1]
-        if len(np.unique(cells)) < max(len(cells), _FULL * len(xs[0]) * len(ys[0])):
+        x, y = self.positions[self._placed].T
+        xs, columns = np.unique(x, return_inverse=True)
+        ys, rows = np.unique(y, return_inverse=True)
+        cells = rows * len(xs) + columns
+        if len(np.unique(cells)) < max(len(cells), _FULL * len(xs) * len(ys)):
             return None
-        halves = [np.diff(own) / 2 if len(own) > 1 else np.full(1, 0.5) for own in (xs[0], ys[0])]
-        borders = [
-            np.r_[own[0] - half[0], own[:-1] + half, own[-1] + half[-1]]
-            for own, half in zip((xs[0], ys[0]), halves, strict=True)
-        ]
-        return borders, cells
+        return [_borders(xs), _borders(ys)], cells
 
     @cached_property
     def _moves(self) -> Floats:
@@ -72,8 +73,8 @@ class StateMap:
             painted: Any = axes.pcolormesh(xs, ys, picture, cmap=colours, norm=norm)
             as_map(axes)
             return painted
-        size, rim = np.clip(12_000 / len(places), 1, 150), 0.4 * (len(places) <= MOST_ARROWS)
-        style = {"cmap": colours, "norm": norm, "edgecolors": "#7b8794", "linewidths": rim}
+        size, rim = np.clip(12_000 / len(places), 1, 150), 0.4 * (len(places) <= _MOST_ARROWS)
+        style = {"cmap": colours, "norm": norm, "edgecolors": GREY, "linewidths": rim}
         painted = axes.scatter(places[:, 0], places[:, 1], size, values, **style)
         self._ground(axes)
         return painted
@@ -90,7 +91,7 @@ class StateMap:
     @cached_property
     def suits_arrows(self) -> bool:
         """Not if actions that differ seem to lead the same way, as where chance moves most."""
-        if len(self.positions) > MOST_ARROWS or not self._moves.any():
+        if len(self.positions) > _MOST_ARROWS or not self._moves.any():
             return False
         ways = np.column_stack([self.dynamics.segments.owners, self._headings().round(2)])
         return len(np.unique(ways, axis=0)) >= 0.7 * len(ways)
@@ -117,5 +118,4 @@ class StateMap:
         best = np.full(len(self.positions), np.nan)
         best[~self.dynamics.terminal] = table.chances.argmax(axis=1)
         self.paint(axes, best, ListedColormap(COLOURS), Normalize(-0.5, len(COLOURS) - 0.5))
-        keys = [Line2D([], [], color=colour, marker="s", ls="") for colour in COLOURS]
-        legend(axes, keys[: len(table.actions)], table.actions)
+        swatches(axes, table.actions, "s")

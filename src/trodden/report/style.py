@@ -6,13 +6,15 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
+from matplotlib.lines import Line2D
 from matplotlib.ticker import AutoLocator
 
 from trodden._core.arrays import Floats
 from trodden._core.errors import printable
 
-LEARNED, SHOWN, INK, FAINT, RULED_OUT = "#1f6fb2", "#d9730d", "#1f2933", "#cbd2d9", "#d1495b"
-COLOURS = (LEARNED, SHOWN, "#2a9d74", "#8e5bb5", RULED_OUT, "#56b4e9", "#b8a000", "#7b8794")
+LEARNED, SHOWN, RULED_OUT = "#1f6fb2", "#d9730d", "#d1495b"
+INK, GREY, FAINT = "#1f2933", "#7b8794", "#cbd2d9"
+COLOURS = (LEARNED, SHOWN, "#2a9d74", "#8e5bb5", RULED_OUT, "#56b4e9", "#b8a000", GREY)
 REWARDS = "BrBG"
 
 
@@ -25,7 +27,7 @@ def shortened(name: object, most: int) -> str:
 def plain(name: object, most: int = 22) -> str:
     """Matplotlib takes $ for mathematics, and hides a legend's entry that starts with _."""
     text = shortened(name, most).replace("$", r"\$")
-    return "\N{ZERO WIDTH SPACE}" * text.startswith("_") + text
+    return f"\N{ZERO WIDTH SPACE}{text}" if text.startswith("_") else text
 
 
 def tidy(axes: Axes, **settings: Any) -> None:
@@ -33,14 +35,20 @@ def tidy(axes: Axes, **settings: Any) -> None:
     if isinstance(axes.xaxis.get_major_locator(), AutoLocator):
         axes.locator_params("x", nbins=5)
     axes.spines[["top", "right"]].set_visible(False)
-    axes.spines[["left", "bottom"]].set_color("#7b8794")
-    axes.tick_params(labelsize="small", color="#7b8794")
+    axes.spines[["left", "bottom"]].set_color(GREY)
+    axes.tick_params(labelsize="small", color=GREY)
 
 
 def as_map(axes: Axes) -> None:
     axes.autoscale()
     axes.set_aspect("equal")
     axes.set_axis_off()
+
+
+def swatches(axes: Axes, names: Sequence[object], marker: str) -> None:
+    """A legend for things that are drawn in the first few `COLOURS`."""
+    keys = [Line2D([], [], color=colour, marker=marker, ls="") for colour in COLOURS[: len(names)]]
+    legend(axes, keys, names)
 
 
 def legend(axes: Axes, handles: Sequence[Any], names: Iterable[object], **settings: Any) -> None:

@@ -16,7 +16,7 @@ Reviews = Mapping[str, Review[Any]]
 Table = list[dict[str, str]]
 
 _LONGEST = 120  # characters of a name
-_MINUS, _PLUS_MINUS = "\N{MINUS SIGN}", "\N{NO-BREAK SPACE}±\N{NO-BREAK SPACE}"
+_MINUS = "\N{MINUS SIGN}"
 _SHARES = {
     "accuracy": "Likeliest action right",
     "zero_probability": "Decisions called impossible",
@@ -45,12 +45,16 @@ def _columns(heading: str, columns: Mapping[str, Mapping[str, str]]) -> Table:
     ]
 
 
+def _heading(model: str, reviews: Reviews) -> str:
+    return model if len(reviews) > 1 else "Weight"
+
+
 def _facts(review: Review[Any]) -> Iterator[tuple[str, str]]:
     fit, scores = review.fit, review.scores
     yield "Method", name_of(fit.method)
     yield "Verdict", review.verdict.in_brief
     if scores:
-        yield "Demonstrations", "as fitted" if review.in_sample else "held out"
+        yield "Demonstrations", "as fitted" if review.in_sample else "overlap unknown"
         yield "Decisions scored", f"{scores['decisions']:,}"
         yield "Log-likelihood", _number(scores["log_likelihood"])
     for names, form in ((_AMOUNTS, _number), (_SHARES, percent)):
@@ -77,19 +81,16 @@ def weights(reviews: Reviews) -> Table:
     def cell(fit: LinearFit, name: str) -> str:
         reach = fit.diagnostics.reach(0.95) * fit.stderr[name] if fit.diagnostics else np.nan
         if not 1e-7 < reach < 1e9:
-            return _number(fit.weights[name]) + f"{_PLUS_MINUS}{reach:.2g}" * (reach >= 0)
+            return _number(fit.weights[name]) + ("" if np.isnan(reach) else f" ± {reach:.2g}")
         form = f",.{max(1 - int(np.floor(np.log10(reach))), 0)}f"  # to the interval's 2nd digit
-        return f"{fit.weights[name]:{form}}{_PLUS_MINUS}{reach:{form}}".replace("-", _MINUS)
+        return f"{fit.weights[name]:{form}} ± {reach:{form}}".replace("-", _MINUS)
 
     columns = {
-        model if len(reviews) > 1 else "Weight": {
-            n: cell(fit, n) for n in shown if n in fit.weights
-        }
+        _heading(model, reviews): {name: cell(fit, name) for name in shown if name in fit.weights}
         for model, fit in fits.items()
     }
-    return _columns(
-        "State" if all(f.feature_heading for f in fits.values()) else "Feature", columns
-    )
+    of_states = all(fit.feature_heading for fit in fits.values())
+    return _columns("State" if of_states else "Feature", columns)
 
 
 def trust(reviews: Reviews) -> Table:
@@ -100,9 +101,7 @@ def trust(reviews: Reviews) -> Table:
         ranked = sorted(each, key=lambda episode: -each[episode])
         shown |= dict.fromkeys(ranked[:5] + ranked[5:][-5:])
     columns = {
-        model if len(reviews) > 1 else "Weight": {
-            str(e): f"{each[e]:.2f}" for e in shown if e in each
-        }
+        _heading(model, reviews): {str(e): f"{each[e]:.2f}" for e in shown if e in each}
         for model, each in found.items()
     }
     return _columns("Episode", columns)

@@ -35,11 +35,9 @@ class TabularReview(Review[ExactFit]):
     @property
     def in_sample(self) -> bool:
         own, found = self.fit.diagnostics, self.scores
-        return bool(
-            own
-            and found
-            and all(np.isclose(own.scores[k], found[k]) for k in ("decisions", "brier"))
-        )
+        if not (own and found):
+            return False
+        return all(np.isclose(own.scores[name], found[name]) for name in ("decisions", "brier"))
 
     @cached_property
     def forecast(self) -> Forecast | None:
@@ -101,9 +99,8 @@ class TabularReview(Review[ExactFit]):
         firsts = np.flatnonzero(np.diff(decisions.episodes, prepend=-1))
         times: Ints = decisions.layers
         if mdp.horizon is None:
-            times = decisions.elapsed - np.repeat(
-                decisions.elapsed[firsts], decisions.episode_lengths
-            )
+            begins = np.repeat(decisions.elapsed[firsts], decisions.episode_lengths)
+            times = decisions.elapsed - begins
         followed = times < (mdp.horizon or min(_MOST_STEPS, max(_MOST_WORK / onward.nnz, 50)))
         mass, expected = np.zeros((2, len(segments)))
         for time, total in enumerate(np.bincount(times[followed], decisions.weights[followed])):

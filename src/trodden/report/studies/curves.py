@@ -1,12 +1,16 @@
-"""Curves over training, each the mean over seeds with their range."""
+"""What the studies share: means over seeds with their range, as curves or as text."""
 
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
 from matplotlib.axes import Axes
 
+from trodden._core.arrays import Floats
 from trodden.experiments.study import Study
+
+
+def mean_and_range(values: Floats) -> str:
+    return f"{values.mean():.2f} ({values.min():.2f} to {values.max():.2f})" if len(values) else ""
 
 
 def draw_curves(
@@ -20,12 +24,8 @@ def draw_curves(
             low, high = values.min(axis=0), values.max(axis=0)
             axes.fill_between(steps / 1000, low, high, color=colour, alpha=0.12, linewidth=0)
         else:
-            axes.axhline(
-                float(np.mean(study.finals(method, measure))),
-                color=colour,
-                label=name,
-                linestyle="--",
-            )
+            level = float(study.finals(method, measure).mean())
+            axes.axhline(level, color=colour, label=name, linestyle="--")
     axes.set_xlim(left=0)
     finish(axes, xlabel="Steps (thousands)", **settings)
 

@@ -1,41 +1,47 @@
 """The figures and table of the MuJoCo study."""
 
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from trodden._core.files import PathLike, replacing
+from trodden._core.arrays import Floats
 from trodden.experiments.mujoco import COUNTS, EPISODES, PAPERS_METHODS, TASKS
-from trodden.experiments.study import Row, Study
-from trodden.report.curves import finish
+from trodden.experiments.study import Study
 from trodden.report.page import Panel, Section
+from trodden.report.studies.curves import finish, mean_and_range
 
 
-def _cells(study: Study) -> list[tuple[int, str, int]]:
-    """Each distinct number of demonstrations, method and budget, in the paper's order."""
+class _Cell(NamedTuple):
+    demonstrations: int
+    method: str
+    steps: int
+
+    def finals(self, study: Study, task: str, measure: str = "score") -> Floats:
+        return np.array([run[measure] for run in study.where("runs", task=task, **self._asdict())])
+
+
+def _cells(study: Study) -> list[_Cell]:
+    """Those that have a run, in the paper's order."""
     order = list(dict.fromkeys([*PAPERS_METHODS, *study.methods]))
-    cells = {(row["demonstrations"], row["method"], row["steps"]) for row in study.runs}
-    return sorted(cells, key=lambda cell: (cell[0], order.index(cell[1]), cell[2]))
+    cells = {_Cell(row["demonstrations"], row["method"], row["steps"]) for row in study.runs}
+    return sorted(cells, key=lambda c: (c.demonstrations, order.index(c.method), c.steps))
 
 
 def _tasks(study: Study) -> list[str]:
     return [task for task in TASKS if study.where("runs", task=task)]
 
 
-def _runs(study: Study, task: str, cell: tuple[int, str, int]) -> list[Row]:
-    return study.where("runs", task=task, demonstrations=cell[0], method=cell[1], steps=cell[2])
-
-
 def table(study: Study, measure: str = "score") -> list[dict[str, str]]:
-    def spread(runs: list[Row]) -> str:
-        values = [run[measure] for run in runs]
-        return f"{np.mean(values):.2f} ({min(values):.2f} to {max(values):.2f})" if runs else ""
-
     return [
-        {"Demonstrations": str(cell[0]), "Method": cell[1], "Steps": f"{cell[2]:,}"}
-        | {task: spread(_runs(study, task, cell)) for task in _tasks(study)}
+        {
+            "Demonstrations": str(cell.demonstrations),
+            "Method": cell.method,
+            "Steps": f"{cell.steps:,}",
+            **{task: mean_and_range(cell.finals(study, task, measure)) for task in _tasks(study)},
+        }
         for cell in _cells(study)
     ]
 
@@ -56,17 +62,15 @@ def not_run(study: Study) -> list[str]:
 
 def draw_scores(axes: Axes, study: Study, task: str) -> None:
     """A dot for each seed, and a bar for their mean."""
-    kinds = list(dict.fromkeys(cell[1:] for cell in _cells(study)))
+    kinds = list(dict.fromkeys((cell.method, cell.steps) for cell in _cells(study)))
     for number, (method, steps) in enumerate(kinds):  # so that all tasks share colours and a legend
         label = f"{method}, {steps / 1000:g}k steps" if steps else method
         axes.plot([], [], "s", color=f"C{number}", label=label)
     places: dict[int, list[int]] = {}
-    for number, cell in enumerate(cell for cell in _cells(study) if _runs(study, task, cell)):
-        scores, colour = (
-            [run["score"] for run in _runs(study, task, cell)],
-            f"C{kinds.index(cell[1:])}",
-        )
-        group = places.setdefault(cell[0], [])
+    cells = [cell for cell in _cells(study) if len(cell.finals(study, task))]
+    for number, cell in enumerate(cells):
+        scores, colour = cell.finals(study, task), f"C{kinds.index((cell.method, cell.steps))}"
+        group = places.setdefault(cell.demonstrations, [])
         group.append(number + len(places))
         axes.bar(group[-1], np.mean(scores), color=colour, alpha=0.45)
         axes.plot([group[-1]] * len(scores), scores, ".", color=colour)
@@ -75,12 +79,8 @@ def draw_scores(axes: Axes, study: Study, task: str) -> None:
         level, color="0.3", linestyle="--", linewidth=1, label="Demonstrator, with its noise"
     )
     axes.set_xticks([np.mean(group) for group in places.values()], list(map(str, places)))
-    finish(
-        axes,
-        xlabel="Demonstrations",
-        ylabel="Score",
-        ylim=(min(axes.get_ylim()[0], 0), max(axes.get_ylim()[1], 1.05)),
-    )
+    low, high = axes.get_ylim()
+    finish(axes, xlabel="Demonstrations", ylabel="Score", ylim=(min(low, 0), max(high, 1.05)))
 
 
 def sections(study: Study, own: list[str]) -> list[Section]:
@@ -100,7 +100,7 @@ def sections(study: Study, own: list[str]) -> list[Section]:
     return found
 
 
-def write_overview(path: PathLike, study: Study, own: list[str]) -> None:
+def overview(study: Study, own: list[str]) -> Figure:
     tasks = _tasks(study)
     figure = Figure(figsize=(max(3.1 * len(tasks), 7), 3.6), layout="constrained")
     for task, axes in zip(tasks, figure.subplots(1, len(tasks), squeeze=False)[0], strict=True):
@@ -109,5 +109,4 @@ def write_overview(path: PathLike, study: Study, own: list[str]) -> None:
         axes.legend().remove()
     handles, labels = axes.get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=4, frameon=False)
-    with replacing(path) as draft:
-        figure.savefig(draft, format="png", dpi=90)
+    return figure

@@ -8,10 +8,9 @@ from itertools import product
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from scipy.special import stdtrit
 
 from trodden._core.arrays import Floats
-from trodden._core.files import PathLike, replacing
+from trodden._core.uncertain import half_interval
 from trodden.experiments.messi import (
     ALONE,
     CONVERGED,
@@ -28,23 +27,33 @@ from trodden.experiments.messi import (
     UNRIDGED,
 )
 from trodden.experiments.study import Study
-from trodden.report.curves import finish
 from trodden.report.page import Panel, Section
+from trodden.report.studies.curves import finish
 from trodden.tasks.tabular import MIXES
 
-_TUNED = {RIDGE: "ridge", PUBLISHED: "lambda0", CONVERGED: "converged lambda0", "EM": "eta"}
-_TUNED |= {UNRIDGED: "weak-ridge lambda0"}
+_TUNED = {  # each method's sweep
+    RIDGE: "ridge",
+    PUBLISHED: "lambda0",
+    CONVERGED: "converged lambda0",
+    "EM": "eta",
+    UNRIDGED: "weak-ridge lambda0",
+}
 _MEASURES = ("score", "likeness")
 _COLOURS = {
-    UNRIDGED: "C0",
-    OURS: "C2",
     PUBLISHED: "C0",
-    CONVERGED: "C9",
-    RIDGE: "C5",
+    UNRIDGED: "C0",
     MAXENT: "C1",
+    OURS: "C2",
     "EM": "C3",
+    MESSIMAX: "C4",
+    RIDGE: "C5",
+    "SSIRL": "C6",
+    ALONE: "C7",
+    POOLED: "C8",
+    CONVERGED: "C9",
+    RBF: "C9",
+    ORACLE: "black",
 }
-_COLOURS |= {MESSIMAX: "C4", "SSIRL": "C6", POOLED: "C8", RBF: "C9", ALONE: "C7", ORACLE: "black"}
 _DASHES = {"mu2": "--", "mu3": ":", "expert": ".-"}
 
 
@@ -64,14 +73,14 @@ class Results:
         """The values, and seeds x values."""
         rows = self.study.where("curves", task=self.task, sweep=sweep, method=method, mix=mix)
         values = list(dict.fromkeys(row["value"] for row in rows))
-        return np.array(values), np.reshape(
-            [row[self.measure] for row in rows], (-1, len(values) or 1)
-        )
+        scores = np.reshape([row[self.measure] for row in rows], (-1, len(values) or 1))
+        return np.array(values), scores
 
     def tuned(self, method: str, mix: str) -> Floats:
-        """Each seed at the setting whose true score is best on the other seeds."""
+        """Each seed at the setting that does best by this measure on the other seeds, if any."""
         scores = self.swept(_TUNED[method], method, mix)[1]
-        return scores[np.arange(len(scores)), (scores.sum(axis=0) - scores).argmax(axis=1)]
+        merits = scores.sum(axis=0) - scores if len(scores) > 1 else scores
+        return scores[np.arange(len(scores)), merits.argmax(axis=1)]
 
     def rows(self) -> Iterator[tuple[str, dict[str, Floats]]]:
         for method in self.study.methods:
@@ -81,15 +90,10 @@ class Results:
             yield name, {mix: self.tuned(method, mix) for mix in (NO_MIX, *MIXES)}
 
 
-def _reach(scores: Floats) -> Floats:
-    """Half the width of the 95% interval for the mean over the first axis."""
-    if len(scores) < 2:
-        return np.zeros(scores.shape[1:])
-    return stdtrit(len(scores) - 1, 0.975) * scores.std(axis=0, ddof=1) / np.sqrt(len(scores))
-
-
 def _cell(scores: Floats) -> str:
-    return f"{scores.mean():.3f} ± {_reach(scores):.3f}" if len(scores) else ""
+    if len(scores) < 2:  # one seed gives no interval
+        return f"{scores[0]:.3f}" if len(scores) else ""
+    return f"{scores.mean():.3f} ± {half_interval(scores):.3f}"
 
 
 def table(study: Study, measure: str = "score") -> list[dict[str, str]]:
@@ -111,7 +115,8 @@ def _draw_sweep(axes: Axes, results: Results, sweep: str, levels: Sequence[str])
     rows = results.study.where("curves", task=results.task, sweep=sweep)
     for method, mix in dict.fromkeys((row["method"], row["mix"]) for row in rows):
         values, scores = results.swept(sweep, method, mix)
-        mean, reach, colour = scores.mean(axis=0), _reach(scores), _COLOURS.get(method, "C7")
+        mean, reach = scores.mean(axis=0), half_interval(scores)
+        colour = _COLOURS.get(method, "C7")
         axes.plot(values, mean, _DASHES.get(mix, "-"), color=colour, label=_label(method, mix))
         axes.fill_between(values, mean - reach, mean + reach, color=colour, alpha=0.12, linewidth=0)
     for method in levels:
@@ -132,7 +137,8 @@ def _draw_bars(axes: Axes, results: Results, own: Sequence[str]) -> None:
         places = np.arange(len(MIXES)) + (place - (len(methods) - 1) / 2) * 0.8 / len(methods)
         colour = _COLOURS.get(method, f"C{3 + place}")
         width, label = 0.75 / len(methods), method.replace("$", r"\$")
-        axes.bar(places, scores.mean(axis=0), width, yerr=_reach(scores), color=colour, label=label)
+        mean, reach = scores.mean(axis=0), half_interval(scores)
+        axes.bar(places, mean, width, yerr=reach, color=colour, label=label)
     if len(results.tuned(RIDGE, NO_MIX)):
         levels = {name: results.at_defaults(name, NO_MIX) for name in (ORACLE, ALONE)}
         for name, found in (levels | {RIDGE: results.tuned(RIDGE, NO_MIX)}).items():
@@ -158,9 +164,11 @@ _EXPLAINED = {
     "score": "The learned policy's true value, from the uniform policy (0) to the optimal one (1). "
     "There is one labelled episode and 20 unlabeled ones: mu1 mixes the expert and a near reward, "
     "mu2 the expert and a far one, and mu3 near and far. Bands and ± are 95% intervals for the "
-    "mean over seeds. A tuned or best setting did best on the other seeds, which no user can know.",
+    "mean over seeds. A tuned or best setting did best on the other seeds (or on the only one), "
+    "which no user can know.",
     "likeness": "How well the same policies predict the expert's choices, from the uniform policy "
-    "(0) to the expert's own (1). An overconfident policy gains score but loses likeness.",
+    "(0) to the expert's own (1). An overconfident policy gains score but loses likeness. "
+    "Here a tuned or best setting is the one with the best likeness.",
 }
 
 
@@ -195,11 +203,10 @@ def _panels(study: Study, measures: Sequence[str], draw: Callable[..., None]) ->
     ]
 
 
-def write_overview(path: PathLike, study: Study, own: list[str]) -> None:
+def overview(study: Study, own: list[str]) -> Figure:
     figure = Figure(figsize=(12.5, 8.6), layout="constrained")
     grid = figure.subplots(len(_MEASURES), len(TASKS))
     for axes, (measure, task) in zip(grid.flat, product(_MEASURES, TASKS), strict=True):
         _draw_bars(axes, Results(study, task, measure), own)
         axes.set_title(task.capitalize())
-    with replacing(path) as draft:
-        figure.savefig(draft, format="png", dpi=90)
+    return figure

@@ -5,11 +5,10 @@ from functools import partial
 
 from matplotlib.figure import Figure
 
-from trodden._core.files import PathLike, replacing
 from trodden.experiments.multi_goal import ALPHAS, SIZES, USUAL_ALPHA, USUAL_SIZE, label
 from trodden.experiments.study import Study
-from trodden.report.curves import draw_curves
 from trodden.report.page import Panel, Section
+from trodden.report.studies.curves import draw_curves, mean_and_range
 
 _KEPT = 0.1  # the share of episodes that must reach a goal for it to count as kept
 _MEASURES = (
@@ -26,9 +25,9 @@ def table(study: Study) -> list[dict[str, str]]:
         rows.append(
             {
                 "Method": method,
-                "Return": f"{returns.mean():.2f} ({returns.min():.2f} to {returns.max():.2f})",
+                "Return": mean_and_range(returns),
                 "Reachability": f"{study.finals(method, 'reachability').mean():.1f}",
-                "Rarest goal": f"{least.mean():.2f} ({least.min():.2f} to {least.max():.2f})",
+                "Rarest goal": mean_and_range(least),
                 "Kept all": f"{(least >= _KEPT).sum()} of {len(least)}",
             }
         )
@@ -56,7 +55,7 @@ def sections(study: Study, own: list[str]) -> list[Section]:
     return found
 
 
-def write_overview(path: PathLike, study: Study, own: list[str]) -> None:
+def overview(study: Study, own: list[str]) -> Figure:
     """One picture: the methods side by side, and what a large alpha does to each entropy."""
     _, _, methods = next(_comparisons(study, own))
     alphas = {
@@ -69,8 +68,7 @@ def write_overview(path: PathLike, study: Study, own: list[str]) -> None:
     for lines, row in zip(rows, figure.subplots(len(rows), 3, squeeze=False), strict=True):
         for axes, (measure, caption, limits) in zip(row, _MEASURES, strict=True):
             draw_curves(axes, study, measure, lines, title=caption, ylim=limits)
-    with replacing(path) as draft:
-        figure.savefig(draft, format="png", dpi=90)
+    return figure
 
 
 def _among(study: Study, lines: dict[str, str]) -> dict[str, str]:
@@ -78,27 +76,17 @@ def _among(study: Study, lines: dict[str, str]) -> dict[str, str]:
 
 
 def _comparisons(study: Study, own: list[str]) -> Iterator[tuple[str, str, dict[str, str]]]:
-    main = {name: label(name) for name in ("MCTEIL", "soft GAIL")} | {
-        "InfoGAIL": f"InfoGAIL c={USUAL_SIZE}"
-    }
+    main = {name: label(name) for name in ("MCTEIL", "soft GAIL")}
+    main["InfoGAIL"] = f"InfoGAIL c={USUAL_SIZE}"
     others = {name: name for name in study.methods if "=" not in name or name in own}
     yield "Methods", f"With K = c = {USUAL_SIZE} and alpha = {USUAL_ALPHA}.", main | others
     for name in ("MCTEIL", "soft GAIL"):
-        yield (
-            f"{name} by components",
-            f"With alpha = {USUAL_ALPHA}.",
-            {f"K = {k}": label(name, k) for k in SIZES},
-        )
-        yield (
-            f"{name} by alpha",
-            f"With K = {USUAL_SIZE}.",
-            {f"alpha = {a:g}": label(name, alpha=a) for a in ALPHAS},
-        )
-    yield (
-        "InfoGAIL by codes",
-        "One Gaussian for each.",
-        {f"c = {c}": f"InfoGAIL c={c}" for c in SIZES},
-    )
+        lines = {f"K = {k}": label(name, k) for k in SIZES}
+        yield f"{name} by components", f"With alpha = {USUAL_ALPHA}.", lines
+        lines = {f"alpha = {a:g}": label(name, alpha=a) for a in ALPHAS}
+        yield f"{name} by alpha", f"With K = {USUAL_SIZE}.", lines
+    lines = {f"c = {c}": f"InfoGAIL c={c}" for c in SIZES}
+    yield "InfoGAIL by codes", "One Gaussian for each.", lines
     for heading, usual, other, variant in (
         ("Closed-form against sampled entropy", "closed", "sampled", "sampled entropy"),
         ("Sparsemax against softmax gate", "sparsemax", "softmax", "softmax gate"),

@@ -1,0 +1,1 @@
+"""For each study in `experiments`: its page's `sections`, its `table` and an `overview` figure."""
