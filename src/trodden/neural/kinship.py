@@ -5,9 +5,13 @@ members, on how well its actions are predicted and how near its states lie. One 
 episodes score alike; a noisier or different one's do not.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 from trodden._core.arrays import Bools, Floats, Ints
+from trodden._core.parallel import thread_map
 from trodden._core.seeds import generator
 from trodden.neural.networks import squared_distances
 from trodden.neural.shown import Shown
@@ -19,7 +23,7 @@ _ROUNDS, _MOST_MEMBERS, _MOST_LABELLED = 4, 60, 20
 _TOLERANCES = np.array([0.2, 0.35])  # in the logs of the two scores
 _SKILL = 0.25  # in the log of the error; actions that the state does not explain show no kinship
 _LENGTH_FACTOR = 2.0
-_CHUNK, _FLOOR = 4096, 0.01
+_CHUNK, _FLOOR = 512, 0.01
 
 
 class _Scorer:
@@ -31,9 +35,18 @@ class _Scorer:
         width, self._episodes = shown.policy.head.observation.width, pairs.episodes[rows]
         states, self._actions = np.hsplit(shown.features(rows).astype(float), [width])
         self._states = states / np.sqrt(width)
-        waves = self._states @ random.normal(0, _FREQUENCY, (width, _BASES))
-        waves = np.cos(waves + random.uniform(0, 2 * np.pi, _BASES)) * np.sqrt(2 / _BASES)
-        self._bases = np.column_stack([np.ones(len(rows)), self._states, waves])
+        self._frequencies = random.normal(0, _FREQUENCY, (width, _BASES))
+        self._phases = random.uniform(0, 2 * np.pi, _BASES)
+
+    def _bases(self, rows: Any) -> Floats:
+        """Made when needed, since for all rows they would be far larger than the logs."""
+        states = self._states[rows]
+        angles = (states @ self._frequencies + self._phases).astype(np.float32)  # which is quicker
+        return np.column_stack([np.ones(len(states)), states, np.cos(angles) * np.sqrt(2 / _BASES)])
+
+    def _by_chunks(self, function: Callable[[slice], Floats]) -> Floats:
+        chunks = [slice(start, start + _CHUNK) for start in range(0, len(self._states), _CHUNK)]
+        return np.concatenate(thread_map(function, chunks))
 
     @property
     def chance(self) -> float:
@@ -50,23 +63,26 @@ class _Scorer:
         )
 
     def _errors(self, group: Bools) -> Floats:
-        known, bases = group[self._episodes], self._bases
-        inverse = np.linalg.inv(bases[known].T @ bases[known] + _RIDGE * np.eye(bases.shape[1]))
-        errors = self._actions - bases @ (inverse @ (bases[known].T @ self._actions[known]))
+        bases = self._bases(known := group[self._episodes])
+        inverse = np.linalg.inv(bases.T @ bases + _RIDGE * np.eye(bases.shape[1]))
+        weights = inverse @ (bases.T @ self._actions[known])
+        errors = self._actions - self._by_chunks(lambda rows: self._bases(rows) @ weights)
         for member in np.flatnonzero(group):  # as if it had been left out
             own = slice(*self._episodes.searchsorted([member, member + 1]))
-            leverage = bases[own] @ inverse @ bases[own].T
+            leverage = (bases := self._bases(own)) @ inverse @ bases.T
             errors[own] = np.linalg.solve(np.eye(len(leverage)) - leverage, errors[own])
         return np.sqrt((errors**2).mean(axis=1))
 
     def _gaps(self, known: Ints) -> Floats:
-        members, nearest = self._states[known], []
-        for start in range(0, len(self._states), _CHUNK):
-            some = slice(start, start + _CHUNK)
-            squares = squared_distances(self._states[some], members)
-            squares[self._episodes[some, None] == self._episodes[known]] = np.inf
-            nearest.append(squares.min(axis=1))
-        return np.sqrt(np.concatenate(nearest).clip(0, 1e6))
+        members, theirs = self._states[known], self._episodes[known]
+
+        def nearest(rows: slice) -> Floats:
+            squares = squared_distances(self._states[rows], members)
+            if np.isin(self._episodes[rows], theirs).any():
+                squares[self._episodes[rows, None] == theirs] = np.inf
+            return squares.min(axis=1)
+
+        return np.sqrt(self._by_chunks(nearest).clip(0, 1e6))
 
 
 def alike_episodes(shown: Shown, labelled_pairs: int) -> Bools:

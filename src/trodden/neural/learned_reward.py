@@ -13,6 +13,8 @@ from trodden.neural.experience import Experience, Lens
 from trodden.neural.policy import NeuralPolicy, with_codes
 from trodden.neural.rewards import Payment, RewardNetwork
 
+_CHUNK = 4096  # steps, whose hidden layers then stay in the cache
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class LearnedReward:
@@ -47,9 +49,14 @@ class LearnedReward:
         taken = None
         if sees == "actions":
             taken = policy.action_units.standard(policy.action_space.checked(action, count))
-        return self.network(
-            policy.head, Experience(inputs(observation), None, taken, taken, after, None, None)
-        )
+        steps = inputs(observation), None, taken, taken, after, None, None
+        parts = [
+            self.network(
+                policy.head, Experience(*(a if a is None else a[n : n + _CHUNK] for a in steps))
+            )
+            for n in range(0, count, _CHUNK)
+        ]
+        return Payment(*map(np.concatenate, zip(*parts, strict=True)))
 
     def with_ending(self, observation: Any, action: Any, next_observation: Any) -> float:
         """The reward of a step that terminates, with all that the absorbing state pays later."""

@@ -5,9 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from trodden._core.arrays import Floats, Ints, totals_by
+from trodden._core.parallel import thread_map
 from trodden._core.seeds import generator
 from trodden.envs.columns import rows_in
 from trodden.envs.pairs import Pairs
+from trodden.envs.spaces import Space
 from trodden.neural.gates import IMPOSSIBLE, log_sum_exp
 from trodden.neural.heads import Mixture, pick
 from trodden.neural.policy import NeuralPolicy
@@ -21,15 +23,17 @@ def _per_pair(
 ) -> Floats:
     """A function of the policy and the standard action, a few pairs at a time."""
     units = policy.action_units._replace(low=policy.action_space.low, high=policy.action_space.high)
-    parts = [slice(start, start + _CHUNK) for start in range(0, len(pairs), _CHUNK)]
-    return np.concatenate(
-        [
-            measure(
-                policy.mixture(pairs.observations[p], codes[p]), units.standard(pairs.actions[p])
-            )
-            for p in parts
-        ]
-    ).astype(float)
+
+    def part(start: int) -> Floats:
+        rows = slice(start, start + _CHUNK)
+        mixture = policy.mixture(pairs.observations[rows], codes[rows])
+        return measure(mixture, units.standard(pairs.actions[rows]))
+
+    return np.concatenate(thread_map(part, range(0, len(pairs), _CHUNK)), dtype=float)
+
+
+def _likeliest(policy: NeuralPolicy, mixture: Mixture) -> Floats:
+    return policy.users_actions(mixture.action(mixture.weights.argmax(axis=-1), None))
 
 
 def _episode_logs(policy: NeuralPolicy, pairs: Pairs) -> Floats:
@@ -53,14 +57,12 @@ def action_errors(policy: NeuralPolicy, pairs: Pairs, codes: Ints) -> dict[str, 
 
     Real entries give a root mean square, in the user's units. Choices give the share that is wrong.
     """
-    space = policy.action_space
+    predicted = _per_pair(policy, pairs, codes, lambda mixture, _: _likeliest(policy, mixture))
+    return _errors(policy.action_space, pairs, predicted)
+
+
+def _errors(space: Space, pairs: Pairs, predicted: Floats) -> dict[str, float]:
     actions = pairs.actions.clip(space.low, space.high)
-    predicted = _per_pair(
-        policy,
-        pairs,
-        codes,
-        lambda m, _: policy.users_actions(m.action(m.weights.argmax(axis=-1), None)),
-    )
     # Thinning keeps each decision's successor, so a repeat is scored on the step after.
     demos = pairs.demos
     repeated = demos.continues[pairs.rows] & np.roll(demos.actions.filled, -1)[pairs.rows]
@@ -96,7 +98,7 @@ def score(policy: NeuralPolicy, pairs: Pairs) -> dict[str, float]:
     """The total log-likelihood, in the user's units; and the rest as means per decision."""
     codes, reals = episode_codes(policy, pairs), policy.head.action.reals
 
-    units, random = policy.action_units, generator(0)  # one yardstick for every model
+    units = policy.action_units
     bounds = units.standard(np.stack([units.low, units.high]))
     names = "brier", "accuracy", "zero_probability", "energy"
 
@@ -109,20 +111,25 @@ def score(policy: NeuralPolicy, pairs: Pairs) -> dict[str, float]:
         logs = mixture.log_probability(actions)
         brier = accuracy = energy = np.full(len(logs), np.nan)
         if reals:
-            noise = policy.head.noise(random, DRAWS, len(logs))
+            noise = policy.head.noise(generator(0), DRAWS, len(logs))  # the same for every model
             drawn = mixture.action(pick(mixture.weights, noise.component), noise)
             energy = energy_scores(in_users_units(drawn.clip(*bounds)), in_users_units(actions))
         else:
             brier = (1 + np.exp(mixture.log_collision())) / 2 - np.exp(logs)
             accuracy = (mixture.chances.argmax(axis=-1) == actions).all(axis=-1)
-        return np.column_stack([brier, accuracy, logs < IMPOSSIBLE / 2, energy])
+        impossible = logs < IMPOSSIBLE / 2
+        return np.column_stack(
+            [brier, accuracy, impossible, energy, logs, _likeliest(policy, mixture)]
+        )
 
-    means = np.average(_per_pair(policy, pairs, codes, measures), axis=0, weights=pairs.weights)
-    total = (log_sum_exp(_episode_logs(policy, pairs)) - np.log(policy.head.codes)).sum()
+    each, logs, predicted = np.hsplit(_per_pair(policy, pairs, codes, measures), [4, 5])
+    means, total = np.average(each, axis=0, weights=pairs.weights), pairs.weights @ logs[:, 0]
+    if policy.head.codes > 1:  # an episode's code is unknown
+        total = (log_sum_exp(_episode_logs(policy, pairs)) - np.log(policy.head.codes)).sum()
     total -= pairs.weights.sum() * np.log(policy.action_units.scale).sum()
     return {
         "log_likelihood": -np.inf if means[2] else float(total),
         **dict(zip(names, means.tolist(), strict=True)),
-        **action_errors(policy, pairs, codes),
+        **_errors(policy.action_space, pairs, predicted),
         "decisions": len(pairs),
     }
