@@ -10,6 +10,7 @@ from tokenize import TokenError
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 from scipy import sparse
 
 from trodden._core.errors import InputError
@@ -93,15 +94,12 @@ def _check_sizes(archive: zipfile.ZipFile, on_disk: int) -> None:
 def read_member(archive: zipfile.ZipFile, name: str) -> Any:
     """An array, if its header claims no more than the member holds. NumPy would allocate first."""
     with archive.open(name) as member:
-        old = np.lib.format.read_magic(member) == (1, 0)
-        read_header = (
-            np.lib.format.read_array_header_1_0 if old else np.lib.format.read_array_header_2_0
-        )
-        shape, _, dtype = read_header(member)
+        old = npy.read_magic(member) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(member)
         if prod(shape) * max(dtype.itemsize, 1) > archive.getinfo(name).file_size:
             raise ValueError(f"{name} claims the shape {shape}, which is more than it holds")
         member.seek(0)
-        return np.lib.format.read_array(member, allow_pickle=False)
+        return npy.read_array(member, allow_pickle=False)
 
 
 def damaged(path: PathLike, error: Exception) -> InputError:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import pairwise
 from operator import attrgetter
-from pathlib import Path
 from typing import Any, Generic
 
 import numpy as np
@@ -17,18 +16,16 @@ from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, offsets_of
 from trodden._core.errors import EmptyError, InputError, check_whole, counted
 from trodden._core.files import PathLike
 from trodden._core.progress import task
-from trodden.data.array_layouts import is_npz, write_npz
 from trodden.data.datasets.episodes import Episodes, Recording
-from trodden.data.datasets.minari import is_id
-from trodden.data.datasets.minari_writing import write_minari
 from trodden.data.datasets.recognising import read_dataset
 from trodden.data.endings import Ending
 from trodden.data.episode_tables import read_episode_table
 from trodden.data.labels import MISSING, Column, Labels, folded
 from trodden.data.renaming import ColumnNames, using_columns
+from trodden.data.saving import as_columns, write_demonstrations
 from trodden.data.table import Origin
 from trodden.data.vectors import Vectors
-from trodden.data.writing import Columns, plain_columns, write_table
+from trodden.data.writing import plain_columns
 
 Cells = TypeVar("Cells", bound=Column | Vectors, default=Column, covariant=True)
 
@@ -233,33 +230,9 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
             self.lacks_timeouts,
         )
 
-    def _columns(self) -> Columns:
-        columns: dict[str, Column | NDArray[Any]] = {
-            "episode": Column(self.episodes, self.episode_codes),
-            "step": self.steps,
-        }
-        for single, prefix, cells in (
-            ("state", "obs", self.states),
-            ("action", "action", self.actions),
-        ):
-            columns |= (
-                {single: cells} if isinstance(cells, Column) else cells.in_double().columns(prefix)
-            )
-        for ending in (Ending.TERMINATED, Ending.TRUNCATED):
-            flags = np.zeros(len(self.steps), dtype=np.int8)
-            flags[self.last_rows] = self.endings == ending
-            columns[ending.name.lower()] = flags
-        if self.edges:
-            columns["edge"] = self.edges
-        if (self.weights != 1).any():
-            columns["weight"] = self.weights
-        if self.cluster and self.clusters:
-            columns.setdefault(folded(self.cluster), self.clusters)
-        return columns
-
     def to_dict(self) -> dict[str, NDArray[Any]]:
         """The columns that `read` takes, ready for `pandas.DataFrame`."""
-        return plain_columns(self._columns())
+        return plain_columns(as_columns(self))
 
     def save(self, path: PathLike) -> None:
         """Write what `read` takes, in the format that the name asks for.
@@ -267,40 +240,8 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
         That is arrays for `.npz`, a new Minari dataset for a version such as `expert-v0`, and
         otherwise a table. Minari gets the rewards of episodes that were run here, and else NaN.
         """
-        arrays = self.offsets, self.endings, self.states, self.actions, self.origin
-        episodes = Episodes(*arrays, recording=self.recording)
         with task("Writing demonstrations"):
-            if is_npz(path):
-                if not self._fit_for_npz():
-                    raise InputError(
-                        f"{path}: .npz holds only whole episodes with known endings and no "
-                        "weights; save these as .csv"
-                    )
-                write_npz(path, episodes)
-            elif is_id(Path(path)):
-                if not (self._are_whole() and self.actions.filled[self.continues].all()):
-                    raise InputError(
-                        f"{path}: Minari holds only whole episodes with actions and no weights; "
-                        "save these as .csv"
-                    )
-                write_minari(Path(path), episodes)
-            else:
-                write_table(path, self._columns())
-
-    def _are_whole(self) -> bool:
-        return bool(
-            self.true_lengths.all()
-            and not (self.gaps or self.steps[self.offsets[:-1]].any())
-            and (self.weights == 1).all()
-        )
-
-    def _fit_for_npz(self) -> bool:
-        acted = self.actions.filled
-        return bool(
-            (acted.all() or not acted.any() or (acted == self.continues).all())
-            and self._are_whole()
-            and (self.endings != Ending.UNFLAGGED).all()
-        )
+            write_demonstrations(path, self)
 
 
 def joined(parts: Sequence[Demonstrations[Any]]) -> Demonstrations[Any]:
@@ -335,14 +276,16 @@ def read_unlabeled(
     source: Any, cluster: str | None = None, *, trips: bool = False, discrete: bool = True
 ) -> Demonstrations[Any] | None:
     """None for an empty table, or one without a decision, as well as for None."""
-    with suppress(EmptyError):
-        if source is not None and not isinstance(source, Demonstrations):
+    if source is None:
+        return None
+    if not isinstance(source, Demonstrations):
+        try:
             with task("Reading unlabeled episodes"):
                 source = _read(source, "unlabeled", cluster, discrete, trips)
-        if source is not None:
-            demos = Demonstrations.read(source, cluster=cluster, discrete=discrete)
-            return demos if demos.edges or demos.decided.any() else None
-    return None
+        except EmptyError:
+            return None
+    demos = Demonstrations.read(source, cluster=cluster, discrete=discrete)
+    return demos if demos.edges or demos.decided.any() else None
 
 
 def _read(

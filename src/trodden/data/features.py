@@ -99,11 +99,10 @@ def read_features(
         raise InputError(f"use must name each feature once; got {listing(use) or 'none'}")
     if isinstance(source, Table):
         return _from_table(source, dynamics, use, declared_terminal)
-    features = (
-        _indicators(dynamics)
-        if source is None
-        else _from_array(source, dynamics, declared_terminal)
-    )
+    if source is None:
+        features = _indicators(dynamics)
+    else:
+        features = _from_array(source, dynamics, declared_terminal)
     return features if use is None else features.select(use)
 
 
@@ -173,9 +172,8 @@ def _inverse(table: Table, targets: Ints, size: int) -> Ints:
     rows = np.flatnonzero(targets != MISSING)[::-1]
     lookup = np.full(size, MISSING)
     lookup[targets[rows]] = rows  # the earliest is written last
-    if (
-        row := first((targets != MISSING) & (lookup[targets] != np.arange(len(targets))))
-    ) is not None:
+    repeats = (targets != MISSING) & (lookup[targets] != np.arange(len(targets)))
+    if (row := first(repeats)) is not None:
         earlier = table.origin.row_numbers[lookup[targets[row]]]
         state = table.labels("state")[row]
         raise table.origin.error(row, f"state {state!r} repeats what row {earlier} describes")

@@ -87,7 +87,5 @@ def _in_play(sources: Ints, targets: Ints, states: int, start: Floats | None) ->
     if start is None:
         return np.isin(np.arange(states), targets)
     graph = sparse.csr_matrix((np.ones(len(sources)), (sources, targets)), shape=(states, states))
-    reached: Bools = np.isfinite(
-        csgraph.dijkstra(graph, indices=np.flatnonzero(start), min_only=True)
-    )
-    return reached
+    distances: Floats = csgraph.dijkstra(graph, indices=np.flatnonzero(start), min_only=True)
+    return np.isfinite(distances)

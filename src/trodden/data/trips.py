@@ -30,9 +30,10 @@ class Trips:
         repairs: dict[str, Any] = {}
         edges = _edge_codes(demos, graph, repair)
         by_edge = not demos.states.filled.any()
-        nodes = (
-            np.append(graph.tails, MISSING)[edges] if by_edge else demos.states.recoded(graph.nodes)
-        )
+        if by_edge:
+            nodes = np.append(graph.tails, MISSING)[edges]
+        else:
+            nodes = demos.states.recoded(graph.nodes)
         if not repair and (row := first(nodes == MISSING)) is not None:
             node = demos.states[row]
             cause = f"node {node!r} is not in {graph.source}{graph.nodes.hint(node)}"
@@ -145,13 +146,14 @@ def _with_arrivals(demos: Demonstrations, graph: Graph) -> Demonstrations:
     rows = np.repeat(np.arange(len(demos.steps)), 2 - demos.continues)
     added = np.append(False, np.diff(rows) == 0)
     edges = _edge_codes(demos, graph, False)[rows]
+    stops = ~demos.continues
+    steps = demos.steps + _within(demos, np.cumsum(stops)) - stops  # each earlier arrival adds one
     assert demos.edges is not None
     return replace(
         demos.part(slice(None), offsets_of(np.bincount(demos.episode_codes[rows])), rows),
         states=Column(graph.nodes, np.where(added, graph.heads[edges], graph.tails[edges])),
         edges=Column(demos.edges.labels, np.where(added, MISSING, demos.edges.codes[rows])),
-        steps=(demos.steps + _within(demos, np.cumsum(~demos.continues)) - ~demos.continues)[rows]
-        + added,
+        steps=steps[rows] + added,
         endings=np.full(len(demos), Ending.TERMINATED),
     )
 
@@ -176,9 +178,8 @@ class Moves(ReadOnlyArrays):
         edges, ways = graph.between(nodes[rows], nodes[rows + 1])
         named = _edge_codes(demos, graph, False)[rows]
         edges = np.where(named == MISSING, edges, named).astype(np.int32)
-        return cls(
-            rows, edges, goals[rows], (named == MISSING) & (ways > 1), int(moved.sum()) - len(rows)
-        )
+        unsure = (named == MISSING) & (ways > 1)
+        return cls(rows, edges, goals[rows], unsure, int(moved.sum()) - len(rows))
 
     def check_some(self, demos: Demonstrations) -> None:
         if not len(self.rows):
@@ -188,4 +189,4 @@ class Moves(ReadOnlyArrays):
     def notes(self, demos: Demonstrations) -> list[str]:
         passes = f"{counted(self.passes, 'move')} left out, for leaving the trip's destination."
         gaps = f"{counted(demos.gaps, 'gap')} in step, across which no move is counted."
-        return [passes] * bool(self.passes) + [gaps] * bool(demos.gaps)
+        return [note for note, count in ((passes, self.passes), (gaps, demos.gaps)) if count]

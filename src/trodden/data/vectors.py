@@ -56,6 +56,11 @@ class Vectors(ReadOnlyArrays):
     def take(self, rows: Any) -> "Vectors":
         return replace(self, values=self.values[rows])
 
+    def split(self, shapes: Sequence[tuple[int, ...]]) -> list[NDArray[Any]]:
+        """As arrays whose rows have these shapes, and lie side by side in ours."""
+        parts = np.split(self.values, np.cumsum([prod(shape) for shape in shapes])[:-1], axis=1)
+        return [part.reshape(-1, *shape) for part, shape in zip(parts, shapes, strict=True)]
+
     def columns(self, prefix: str) -> dict[str, Floats]:
         return {f"{prefix}_{name}": self.values[:, i] for i, name in enumerate(self.names)}
 
@@ -96,11 +101,10 @@ def read_cells(table: Table) -> tuple[Column | Vectors, Column | Vectors]:
     """The observations and the actions. An action may be wholly empty."""
     observed, acted = _entries(table, "obs", "state"), _entries(table, "action", "action")
     states: Column | Vectors
-    states = (
-        Vectors(observed, table.matrix([f"obs_{n}" for n in observed]))
-        if observed
-        else table.labels("state")
-    )
+    if observed:
+        states = Vectors(observed, table.matrix([f"obs_{n}" for n in observed]))
+    else:
+        states = table.labels("state")
     if acted:
         return states, Vectors(acted, table.matrix([f"action_{n}" for n in acted], blank_rows=True))
     if not (observed and table.has_numbers("action")):

@@ -88,9 +88,8 @@ def places_among(space: Space, names: tuple[str, ...], source: str, owner: str) 
         return list(range(space.size))
     places = {folded(name): place for place, name in enumerate(names)}
     for name in list(places):  # one number may or may not carry an index
-        places.setdefault(
-            name.removesuffix("_0") if name.endswith("_0") else f"{name}_0", places[name]
-        )
+        alias = name.removesuffix("_0") if name.endswith("_0") else f"{name}_0"
+        places.setdefault(alias, places[name])
     if absent := [name for name in space.names if folded(name) not in places]:
         raise InputError(
             f"{source} has no {space.role} {listing(absent)}, which {owner} has; it has "

@@ -17,9 +17,12 @@ from trodden.envs.pairs import Pairs
 from trodden.envs.rollouts import STEP_LIMIT, random_actor, run_episodes, spaces_of
 
 ENDS = ("terminated", "cut")
-_PROBES, _PROBE_STEPS, _MOST_ROWS = 40, 20_000, 20_000
+_PROBES, _PROBE_STEPS = 40, 20_000  # the most episodes, and steps in all, spent on retracing
+_MOST_ROWS = 20_000  # that retracing copies its actions from
+_LAST_STEPS = 3  # within which an ending counts as being where a demonstration stopped
+_ENOUGH = 3  # arrivals there, to judge by
+_NO_COINCIDENCE = 50  # steps; episodes that share such a length were stopped by a clock
 _RANDOM_RUNS, _FAR_SOONER = 9, 3
-_LAST_STEPS, _ENOUGH, _NO_COINCIDENCE = 3, 3, 50
 
 
 class Endings(NamedTuple):

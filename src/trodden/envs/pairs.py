@@ -72,14 +72,11 @@ class Pairs:
 
         acted, each = parts[0].acted, []
         for demos in (part.demos for part in parts):
+            states = alike(seen, demos.states, demos.origin)
             actions = (
-                alike(done, demos.actions, demos.origin)
-                if acted
-                else Column.empty(len(demos.steps))
+                alike(done, demos.actions, demos.origin) if acted else Column.empty(len(states))
             )
-            each.append(
-                replace(demos, states=alike(seen, demos.states, demos.origin), actions=actions)
-            )
+            each.append(replace(demos, states=states, actions=actions))
         return cls.of(joined(each), seen, done, "the model", not acted)
 
     def __len__(self) -> int:
@@ -107,10 +104,8 @@ class Pairs:
         """Whether each pair is the last that its episode had, before any thinning."""
         demos = self.demos
         episodes = demos.episode_codes[self.rows]
-        return (
-            demos.steps[self.rows] - demos.steps[demos.offsets[episodes]]
-            == demos.true_lengths[episodes] - 1
-        )
+        elapsed = demos.steps[self.rows] - demos.steps[demos.offsets[episodes]]
+        return elapsed == demos.true_lengths[episodes] - 1
 
     def successors(self, seen: Space) -> Floats:
         """The next observation after each pair, or its own where that is not known."""

@@ -59,13 +59,8 @@ class Space(ReadOnlyArrays):
 
     @classmethod
     def of(cls, role: str, space: Any) -> "Space":
-        fields, *bounds = zip(*_parts(role, space, ()), strict=True)
-        low, high, discrete = (
-            np.concatenate(
-                [np.broadcast_to(v, f.shape).ravel() for f, v in zip(fields, values, strict=True)]
-            )
-            for values in bounds
-        )
+        fields, *columns = zip(*_parts(role, space, ()), strict=True)
+        low, high, discrete = map(np.concatenate, columns)
         made = cls(role, fields, low.astype(float), high.astype(float), discrete)
         if len(set(map(folded, made.names))) < made.size:
             raise InputError(
@@ -159,11 +154,8 @@ class Space(ReadOnlyArrays):
         try:
             return np.asarray(value, dtype=float).reshape(count, size)
         except (TypeError, ValueError):
-            got = (
-                f"{np.size(value) // count:,}"
-                if isinstance(value, np.ndarray)
-                else repr(value)[:80]
-            )
+            is_array = isinstance(value, np.ndarray)
+            got = f"{value.size // count:,}" if is_array else repr(value)[:80]
             raise InputError(
                 f"the {self.role}{where} must be {counted(size, 'number')}; got {got}"
             ) from None
@@ -171,11 +163,9 @@ class Space(ReadOnlyArrays):
     def build(self, rows: Any) -> Any:
         """The inverse of `flatten`, for NumPy or JAX: a batch, or one value from a flat row."""
         if self.labels is not None:
-            return (
-                self.labels[int(rows[0])]
-                if rows.ndim == 1
-                else self.labels.values[rows[:, 0].astype(int)]
-            )
+            if rows.ndim == 1:
+                return self.labels[int(rows[0])]
+            return self.labels.values[rows[:, 0].astype(int)]
         if not self.fields[0].path:
             return self.fields[0].build(rows)
         parts, start = {}, 0
@@ -217,7 +207,8 @@ class Space(ReadOnlyArrays):
         return cls(content["role"], fields, *bounds, labels, tuple(content["columns"]))
 
 
-def _parts(role: str, space: Any, path: Path) -> Iterator[tuple[Field, Any, Any, bool]]:
+def _parts(role: str, space: Any, path: Path) -> Iterator[tuple[Any, ...]]:
+    """Each field, and for each of its numbers the two bounds and whether it is discrete."""
     from gymnasium import spaces
 
     if isinstance(space, spaces.Dict | spaces.Tuple):
@@ -241,7 +232,8 @@ def _parts(role: str, space: Any, path: Path) -> Iterator[tuple[Field, Any, Any,
             "a Dict or Tuple of those"
         )
     field = Field(path, tuple(map(int, space.shape or ())), np.dtype(space.dtype).name)
-    yield field, bounds[0], bounds[1], not isinstance(space, spaces.Box)
+    facts = *bounds, not isinstance(space, spaces.Box)
+    yield field, *(np.broadcast_to(fact, field.shape).ravel() for fact in facts)
 
 
 def _nested(parts: dict[Path, Any]) -> Any:

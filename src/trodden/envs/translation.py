@@ -18,7 +18,8 @@ from trodden.envs.spaces import Space
 
 class Translated:
     def __init__(self, actor: Any, seen: Space, done: Space, env: Any) -> None:
-        (env_seen, env_done), name = spaces_of(env), env_name(env)
+        env_seen, env_done = spaces_of(env)
+        name = env_name(env)
         self._actor, self.reset = actor, actor.reset
         self._observation = _translator(env_seen, name, seen, "the model")
         self._action = _translator(done, "the model", env_done, name)
@@ -31,13 +32,11 @@ def check_same(own: Space, other: Space, name: str) -> None:
     """Only the bounds of real-valued observations may differ, since nothing depends on them."""
     bound = own.discrete | (own.role == "action")
     shapes, others = ([(field.path, field.shape) for field in s.fields] for s in (own, other))
-    if shapes != others or not all(
-        np.array_equal(*sides)
-        for sides in (
-            (own.discrete, other.discrete),
-            (own.low[bound], other.low[bound]),
-            (own.high[bound], other.high[bound]),
-        )
+    if not (
+        shapes == others
+        and np.array_equal(own.discrete, other.discrete)
+        and np.array_equal(own.low[bound], other.low[bound])
+        and np.array_equal(own.high[bound], other.high[bound])
     ):
         raise InputError(f"{name} has another {own.role} space than the model")
 

@@ -68,9 +68,8 @@ def returns(act: Callable[[Floats], Floats], task: str, episodes: int, seed: int
 
 
 def mean_return(policy: NeuralPolicy, task: str, seed: int, deterministic: bool = True) -> float:
-    return float(
-        returns(Actors(policy, EPISODES, seed, deterministic), task, EPISODES, seed).mean()
-    )
+    act = Actors(policy, EPISODES, seed, deterministic)
+    return float(returns(act, task, EPISODES, seed).mean())
 
 
 @dataclass(frozen=True)
@@ -93,8 +92,9 @@ class Expert:
         return self.path.name.startswith("policy_")
 
     @property
-    def digest(self) -> str:
-        return hashlib.sha256(self.path.read_bytes()).hexdigest()[:12]
+    def key(self) -> str:
+        """What the names of kept results start with, so that another expert's are not reused."""
+        return f"{self.task}-{hashlib.sha256(self.path.read_bytes()).hexdigest()[:12]}"
 
     def most_episodes(self) -> float:
         if not self.is_network:
@@ -160,10 +160,8 @@ def jobs(
             "the mujoco study needs --experts, a folder with policy_Hopper.npz or "
             "demos_Hopper-v4.npz and so on; docs/mujoco.md says what they hold"
         )
-    counts = [
-        check_whole("demonstrations", n, 1)
-        for n in demonstrations or COUNTS[: 1 if quick else None]
-    ]
+    usual = COUNTS[:1] if quick else COUNTS
+    counts = [check_whole("demonstrations", count, 1) for count in demonstrations or usual]
     steps = _QUICK_STEPS if quick and steps is None else steps
     known = methods(quick)
     chosen = {name: known[name] for name in _spelt("method", only, known)} if baselines else {}
@@ -175,19 +173,18 @@ def jobs(
     make(env_id(found[0].task)).close()  # so that a missing MuJoCo is told once
     asked = {}
     for expert in found:
-        if not (possible := [count for count in counts if count <= expert.most_episodes()]):
+        prefix, most = expert.key, expert.most_episodes()
+        if not (possible := [count for count in counts if count <= most]):
             raise InputError(
                 f"{expert.path} has too few episodes for {listing(counts)}; see --demonstrations"
             )
         for count, (name, method), seed in product(possible, (chosen | dict(own)).items(), seeds):
-            key = (
-                f"{expert.task}-{expert.digest}-{key_of(count, name, settings_text(method), seed)}"
-            )
+            key = f"{prefix}-{key_of(count, name, settings_text(method), seed)}"
             asked[key] = partial(_run, expert, count, name, method, seed, folder)
     earlier: list[Path] = []
     for task in TASKS:
         with suppress(InputError):
-            earlier += (folder / "runs").glob(f"{task}-{Expert.find(experts, task).digest}-*.json")
+            earlier += (folder / "runs").glob(f"{Expert.find(experts, task).key}-*.json")
     return asked | {path.stem: partial(kept_result, path) for path in sorted(earlier)}
 
 
@@ -203,7 +200,7 @@ def _spelt(kind: str, names: Sequence[str], known: Any) -> list[str]:
 
 
 def scale_of(expert: Expert, folder: Path) -> Row:
-    (found,) = sweep({f"{expert.task}-{expert.digest}": expert.scale}, folder / "scales")
+    (found,) = sweep({expert.key: expert.scale}, folder / "scales")
     return dict(found[1])
 
 
@@ -218,13 +215,11 @@ def _run(
             raise InputError(f"{name} on {task}, seed {seed}: {fit.message}")
         seconds, fresh = time.perf_counter() - began, seed + 10_000
         if isinstance(fit, NeuralFit):
-            likeliest, drawn = (
-                mean_return(fit.policy, task, fresh, mode) for mode in (True, False)
-            )
+            likeliest = mean_return(fit.policy, task, fresh)
+            drawn = mean_return(fit.policy, task, fresh, deterministic=False)
         else:
-            likeliest = drawn = evaluate(fit, env=env_id(task), episodes=EPISODES, seed=fresh)[
-                "return_mean"
-            ]
+            found = evaluate(fit, env=env_id(task), episodes=EPISODES, seed=fresh)
+            likeliest = drawn = found["return_mean"]
         scale = scale_of(expert, folder)
     row = {
         "task": task,

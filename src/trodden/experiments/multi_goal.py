@@ -38,7 +38,8 @@ def jobs(own: Mapping[str, Any], seeds: Sequence[int], baselines: bool, quick: b
 
 
 def _run(name: str, method: Any, seed: int) -> dict[str, list[Row]]:
-    (final, curve), key = trial(method, seed), {"method": name, "seed": seed}
+    final, curve = trial(method, seed)
+    key = {"method": name, "seed": seed}
     return {"runs": [key | final], "curves": [key | row for row in curve]}
 
 
@@ -94,11 +95,8 @@ def trial(method: Any, seed: int) -> tuple[Row, list[Row]]:
 
 def _scores(task: MultiGoal, policy: NeuralPolicy, seed: int) -> Row:
     """What `evaluate` gives, with all the episodes side by side."""
-    act, random, positions = (
-        Actors(policy, ROLLOUTS, seed),
-        generator(seed + 1),
-        [np.zeros((ROLLOUTS, 2))],
-    )
+    act, random = Actors(policy, ROLLOUTS, seed), generator(seed + 1)
+    positions = [np.zeros((ROLLOUTS, 2))]
     for _ in range(STEPS):
         now = positions[-1]
         positions.append(task.moved(now, act(now), random.standard_normal(now.shape)))

@@ -36,18 +36,16 @@ class Study:
 
     def finals(self, method: str, measure: str) -> Floats:
         """One per seed."""
-        return np.array([row[measure] for row in self.runs if row["method"] == method])
+        return np.array([row[measure] for row in self.where("runs", method=method)])
 
     def curve(self, method: str, measure: str) -> tuple[Floats, Floats]:
         """The steps that every seed has, and the measure by seed and step."""
         seeds: dict[int, dict[int, float]] = {}
-        for row in self.curves:
-            if row["method"] == method:
-                seeds.setdefault(row["seed"], {})[row["steps"]] = row[measure]
+        for row in self.where("curves", method=method):
+            seeds.setdefault(row["seed"], {})[row["steps"]] = row[measure]
         steps = sorted(set.intersection(*map(set, seeds.values()))) if seeds else []
-        return np.array(steps), np.array(
-            [[by_step[s] for s in steps] for by_step in seeds.values()]
-        )
+        values = [[by_step[step] for step in steps] for by_step in seeds.values()]
+        return np.array(steps), np.array(values)
 
 
 def run_study(jobs: Jobs, folder: Path, identity: Sequence[str] = ()) -> Study:

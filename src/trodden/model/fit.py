@@ -18,8 +18,15 @@ from trodden.model import registry
 
 _MOST_WEIGHTS = 20  # in a notebook
 _MAIN_FACTS = (
-    *("episodes", "decisions", "log_likelihood", "brier"),
-    *("env", "steps", "action_error", "distance", "seconds"),
+    "episodes",
+    "decisions",
+    "log_likelihood",
+    "brier",
+    "env",
+    "steps",
+    "action_error",
+    "distance",
+    "seconds",
 )
 
 
@@ -90,11 +97,11 @@ class Fit(ReadOnlyArrays, ABC):
         largest = set(nlargest(_MOST_WEIGHTS, weights, key=lambda name: abs(weights[name])))
         rows = [(name, weights[name], errors.get(name, "")) for name in weights if name in largest]
         heading = f"the largest of {len(weights):,}" if len(rows) < len(weights) else "feature"
-        state = "<b>not converged</b>; " * (not self.converged) + escape(self.message)
+        state = ("" if self.converged else "<b>not converged</b>; ") + escape(self.message)
         parts = (
             f"<p><b>{escape(self.method.title)}</b>: {state}</p>",
             _html_table([name for name, _ in facts], [[value for _, value in facts]]),
-            _html_table([heading, "weight", "standard error"], rows) * bool(rows),
+            _html_table([heading, "weight", "standard error"], rows) if rows else "",
             f"<details><summary>Summary</summary><pre>{escape(self.summary())}</pre></details>",
         )
         # Notebooks take $ for mathematics, but for these classes.

@@ -30,9 +30,8 @@ class Maze:
         after = (position + action.clip(-SPEED, SPEED)).clip(-1, 1)
         crosses = (position[..., 1] > 0) != (after[..., 1] > 0)
         blocked = crosses & (self.opening * (position + after)[..., 0] / 2 < _GAP)
-        return xp.stack(
-            [after[..., 0], xp.where(blocked, position[..., 1], after[..., 1])], axis=-1
-        )
+        height = xp.where(blocked, position[..., 1], after[..., 1])
+        return xp.stack([after[..., 0], height], axis=-1)
 
     def start(self, uniform: Any) -> Any:
         """Anywhere well below the wall."""
@@ -95,10 +94,8 @@ def _dot(centre: Floats) -> Floats:
 def _places(image: Any) -> Floats:
     """Of the point and the goal."""
     dots = np.reshape(image, (SIDE, SIDE, 3))[::-1, :, :2].astype(float)
-    return (
-        np.column_stack([_PIXELS @ dots.sum(axis=axis) for axis in (0, 1)])
-        / dots.sum(axis=(0, 1))[:, None]
-    )
+    moments = np.column_stack([_PIXELS @ dots.sum(axis=axis) for axis in (0, 1)])
+    return moments / dots.sum(axis=(0, 1))[:, None]
 
 
 class PixelMazeEnv(MazeEnv):
@@ -134,8 +131,5 @@ class MazeExpert:
             goal = np.array([-_GAP - 0.2, 0.2 if position[0] < -_GAP - 0.05 else -0.05])
         way = goal - position
         velocity = way * min(0.5, SPEED / (abs(way).max() + 1e-9))
-        return (
-            (velocity + self._random.normal(0, self._noise, 2))
-            .clip(-SPEED, SPEED)
-            .astype(np.float32)
-        )
+        unsteady = velocity + self._random.normal(0, self._noise, 2)
+        return unsteady.clip(-SPEED, SPEED).astype(np.float32)

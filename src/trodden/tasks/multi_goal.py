@@ -40,16 +40,14 @@ class MultiGoal:
         return np.column_stack([np.cos(angles), np.sin(angles)]).round(12)
 
     def reward_at(self, positions: Floats) -> Floats:
-        goal, repulsor = (
-            _distances(positions, to).min(axis=-1) for to in (self.goals, self.repulsors)
-        )
+        goal = _distances(positions, self.goals).min(axis=-1)
+        repulsor = _distances(positions, self.repulsors).min(axis=-1)
         return 200 * np.exp(-(goal**2) / 0.8) - 100 * np.exp(-(repulsor**2) / 0.4)
 
     def measures(self, paths: Iterable[Floats]) -> dict[str, Any]:
         """From each episode's positions: how many goals are reached, and by what shares."""
-        shares = np.mean(
-            [_distances(path, self.goals).min(axis=0) < REACH for path in paths], axis=0
-        )
+        reached = [_distances(path, self.goals).min(axis=0) < REACH for path in paths]
+        shares = np.mean(reached, axis=0)
         return {"reachability": int(np.count_nonzero(shares)), "goal_shares": shares.tolist()}
 
     def moved(self, position: Any, action: Any, normal: Any) -> Any:
@@ -86,9 +84,8 @@ class MultiGoalEnv(gymnasium.Env[Any, Any]):
     def step(self, action: Any) -> tuple[Any, float, bool, bool, dict[str, Any]]:
         reward = float(self.func_env.reward_at(self._position))
         normal = self.np_random.standard_normal(2)
-        self._position = self.func_env.moved(self._position, np.asarray(action), normal).astype(
-            np.float32
-        )
+        moved = self.func_env.moved(self._position, np.asarray(action), normal)
+        self._position = moved.astype(np.float32)
         return self._position.copy(), reward, False, False, {}
 
     def measures(self, paths: Iterable[Floats]) -> dict[str, Any]:

@@ -29,9 +29,8 @@ class ReachEnv(gymnasium.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         super().reset(seed=seed)
-        self._hand, self._target = np.add(
-            [[0, -1], [0, 1]], self.np_random.uniform(-0.15, 0.15, (2, 2))
-        )
+        shifts = self.np_random.uniform(-0.15, 0.15, (2, 2))
+        self._hand, self._target = np.array([[0, -1], [0, 1]]) + shifts
         self._closed = False
         return self._observation(), {}
 

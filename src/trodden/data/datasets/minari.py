@@ -107,7 +107,9 @@ def _from_hdf5(path: Path, metadata: dict[str, Any]) -> Episodes:
         for number in _numbers(metadata, file.children(), "episode_"):
             where, episode = collector.where(number), file.group(f"episode_{number}")
             plan = plan or _Plan.of(metadata, episode.names(), "_index_")
-            seen, done = (plan.decoded(where, k, fetched(episode, k)) for k in plan[:2])
+            seen, done = (
+                plan.decoded(where, k, fetched(episode, k)) for k in (plan.seen, plan.done)
+            )
             if episode.attribute(REPEATED):
                 seen = {place: part[:-1] for place, part in seen.items()}
             collector.add(number, seen, done, fetched(episode, plan.flags))
@@ -126,12 +128,8 @@ def _from_tables(folder: Path, metadata: dict[str, Any], storage: str) -> Episod
         seen = {path: as_array(where, n, columns[n]) for path, n in plan.seen.items()}
         done = {path: as_array(where, n, columns[n][: rows[n]]) for path, n in plan.done.items()}
         flags = {end: as_array(where, n, columns[n][: rows[n]]) for end, n in plan.flags.items()}
-        collector.add(
-            number,
-            plan.decoded(where, plan.seen, seen),
-            plan.decoded(where, plan.done, done),
-            flags,
-        )
+        arrays = plan.decoded(where, plan.seen, seen), plan.decoded(where, plan.done, done)
+        collector.add(number, *arrays, flags)
     return collector.episodes()
 
 

@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
-from math import prod
 from pathlib import Path
 from typing import Any
 
@@ -75,11 +74,8 @@ def _arrays(group: str, space: Description, cells: Column | Vectors) -> dict[str
         labels = cells.cells()
         return {group: labels if cells.labels.are_integers else labels.astype(str).astype(object)}
     leaves = list(leaves_of(space))
-    parts = np.split(cells.values, np.cumsum([prod(leaf.shape) for leaf in leaves])[:-1], axis=1)
-    return {
-        leaf.name(group): part.reshape(-1, *leaf.shape).astype(leaf.dtype)
-        for leaf, part in zip(leaves, parts, strict=True)
-    }
+    parts = zip(leaves, cells.split([leaf.shape for leaf in leaves]), strict=True)
+    return {leaf.name(group): part.astype(leaf.dtype) for leaf, part in parts}
 
 
 def _metadata(path: Path, episodes: Episodes) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from trodden._core.errors import InputError
-from trodden.data.array_layouts import has_arrays, is_npz, read_dict, read_layout, read_npz
 from trodden.data.datasets.episodes import Episodes
 from trodden.data.datasets.hdf5 import opened_hdf5
 from trodden.data.datasets.imitation import read_imitation
+from trodden.data.datasets.layouts import has_arrays, is_npz, read_dict, read_layout, read_npz
 from trodden.data.datasets.lerobot import read_lerobot
 from trodden.data.datasets.minari import MAIN_FILE, METADATA, is_id, local_datasets, read_minari
 from trodden.data.datasets.robomimic import is_robomimic, read_robomimic

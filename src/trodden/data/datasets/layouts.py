@@ -9,14 +9,13 @@ import os
 import zipfile
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
-from math import prod
 from typing import Any
 
 import numpy as np
 
 from trodden._core.arrays import Bools, Ints, offsets_of
 from trodden._core.errors import InputError, counted
-from trodden._core.files import PathLike, replacing
+from trodden._core.files import PathLike
 from trodden.data.archive import ZIP_FAULTS, read_member
 from trodden.data.datasets.d4rl import borrowed_successors, without_runs
 from trodden.data.datasets.episodes import Episodes, counting
@@ -97,9 +96,7 @@ def read_npz(path: PathLike) -> Episodes:
 
 
 def read_layout(where: str, names: Collection[str], store: Store) -> Episodes:
-    is_split = "indices" in names and bool(
-        within("obs", names) and not within("observations", names)
-    )
+    is_split = "indices" in names and within("obs", names) and not within("observations", names)
     observations, actions = ("obs", "acts") if is_split else ("observations", "actions")
     seen = picked("obs", names, observations) or within(observations, names)
     done = picked("action", names, actions) or within(actions, names)
@@ -114,17 +111,12 @@ def _from_flat(
 ) -> Episodes:
     observations = stacked(where, "observations", fetched(store, seen))
     count = len(observations)
-    actions = (
-        stacked(where, "actions", fetched(store, done), gaps=True) if done else Column.empty(count)
-    )
+    actions = _actions(where, "actions", fetched(store, done), count)
     _check_rows(where, "observations", count, len(actions))
     keys = flag_keys(names, "terminals", "timeouts")
-    terminals, timeouts = (
-        read_flags(where, keys[end], store[keys[end]], count)
-        if end in keys
-        else np.zeros(count, bool)
-        for end in (Ending.TERMINATED, Ending.TRUNCATED)
-    )
+    flags = {end: read_flags(where, key, store[key], count) for end, key in keys.items()}
+    terminals = flags.get(Ending.TERMINATED, np.zeros(count, bool))
+    timeouts = flags.get(Ending.TRUNCATED, np.zeros(count, bool))
     following = successors(seen, names)
     if not following and "obs" not in renamings() and within("next_observations", names):
         raise _unlike(where)
@@ -142,6 +134,11 @@ def _from_flat(
         Origin(where, counting(count)),
         lacks_timeouts=Ending.TRUNCATED not in keys,
     )
+
+
+def _actions(where: str, key: str, parts: Parts, count: int) -> Column | Vectors:
+    """Without arrays, `count` empty ones."""
+    return stacked(where, key, parts, gaps=True) if parts else Column.empty(count)
 
 
 def _check_rows(where: str, key: str, rows: int, actions: int) -> None:
@@ -175,7 +172,8 @@ def _with_successors(
 ) -> Episodes:
     """Each episode gets its final observation. All other successors are only compared."""
     count = len(observations)
-    leads_on, flagged, kept = np.zeros(count, bool), terminals | timeouts, []
+    leads_on, flagged = np.zeros(count, bool), terminals | timeouts
+    kept: list[Any] = []
     for block in blocks(following, range(count)):
         rows = slice(block.start, block.stop)
         then = stacked(where, "next_observations", following, block)
@@ -186,11 +184,12 @@ def _with_successors(
     stops = timeouts | ~leads_on
     terminals = without_runs(terminals, stops, observations)
     last, endings = _endings(terminals, timeouts, stops)
-    false = borrowed_successors(terminals, leads_on, observations) | borrowed_successors(
-        timeouts, leads_on, observations
+    borrowed = borrowed_successors(terminals, leads_on, observations)
+    borrowed |= borrowed_successors(timeouts, leads_on, observations)
+    known = last[~(borrowed & leads_on)[last]]
+    finals = (
+        type(observations).join(kept).take(np.flatnonzero(flagged | ~leads_on).searchsorted(known))
     )
-    known = last[~(false & leads_on)[last]]
-    finals = _joined(kept).take(np.flatnonzero(flagged | ~leads_on).searchsorted(known))
     del kept
     return Episodes(
         np.append(0, last + 1 + known.searchsorted(last, side="right")),
@@ -207,9 +206,7 @@ def _from_split(
     observations = stacked(where, "obs", fetched(store, seen))
     cuts = flat(store["indices"])
     moves = max(len(observations) - len(cuts) - 1, 0)
-    actions = (
-        stacked(where, "acts", fetched(store, done), gaps=True) if done else Column.empty(moves)
-    )
+    actions = _actions(where, "acts", fetched(store, done), moves)
     whole = not cuts.size or cuts.dtype.kind in "iu"
     lengths = np.diff([0, *cuts.tolist(), len(actions)]) if whole else np.zeros(1, dtype=int)
     if (lengths < 1).any():
@@ -237,10 +234,6 @@ def _from_split(
     )
 
 
-def _joined(parts: list[Any]) -> Column | Vectors:
-    return type(parts[0]).join(parts)
-
-
 def _inserted(cells: Column | Vectors, places: Ints, more: Any = None) -> Column | Vectors:
     """With more rows, by default empty ones, before those at some places."""
     if isinstance(cells, Vectors):
@@ -257,55 +250,10 @@ def _same(where: str, now: Column | Vectors, then: Column | Vectors) -> Bools:
     """For each row of `now`, which may lack the last."""
     if isinstance(now, Column) and isinstance(then, Column):
         return now.codes == then.recoded(now.labels)[: len(now)]
-    if not (isinstance(now, Vectors) and isinstance(then, Vectors)) or len(now.names) != len(
-        then.names
-    ):
+    if isinstance(now, Column) or isinstance(then, Column) or len(now.names) != len(then.names):
         raise _unlike(where)
     one, other = now.values, then.values[: len(now)]
     same = (one == other).all(axis=1)
     # One of the two may have been rounded to single precision.
     same[~same] = np.isclose(one[~same], other[~same], rtol=2e-7, atol=0).all(axis=1)
     return same
-
-
-def write_npz(path: PathLike, episodes: Episodes) -> None:
-    """In the flat layout. Either every episode or none must end on a row without an action."""
-    filled = episodes.actions.filled
-    acted = np.flatnonzero(filled if filled.any() else ~filled)
-    last = acted.searchsorted(episodes.offsets[1:]) - 1
-    arrays = _named_arrays("observations", episodes.observations.take(acted))
-    if filled.any():
-        arrays |= _named_arrays("actions", episodes.actions.take(acted))
-    if len(acted) < len(episodes.actions):
-        arrays |= _named_arrays("next_observations", episodes.observations.take(acted + 1))
-    for key, ending in (("terminals", Ending.TERMINATED), ("timeouts", Ending.TRUNCATED)):
-        arrays[key] = np.zeros(len(acted), dtype=bool)
-        arrays[key][last] = episodes.endings == ending
-    with replacing(path) as draft, draft.open("wb") as stream:
-        np.savez(stream, **arrays)
-
-
-def _compact(values: Any) -> Any:
-    """Pixels as bytes, as they came."""
-    small = values.clip(0, 255).astype(np.uint8)
-    return small if values.shape[1] > 1 and (small == values).all() else values
-
-
-def _named_arrays(key: str, cells: Column | Vectors) -> dict[str, Any]:
-    if isinstance(cells, Column):
-        return {key: cells.cells() if cells.labels.are_integers else cells.cells().astype(str)}
-    if cells.shapes:
-        parts = np.split(
-            cells.values, np.cumsum([prod(shape) for _, shape in cells.shapes])[:-1], axis=1
-        )
-        return {
-            "/".join(filter(None, (key, "_".join(map(str, path))))): _compact(part).reshape(
-                -1, *shape
-            )
-            for (path, shape), part in zip(cells.shapes, parts, strict=True)
-        }
-    if all(name.isdecimal() for name in cells.names):
-        return {key: cells.values}
-    return {
-        f"{key}/{name}": column for name, column in zip(cells.names, cells.values.T, strict=True)
-    }
