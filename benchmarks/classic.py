@@ -1,7 +1,7 @@
-"""CartPole and Pendulum: four of the public episodes for each seed, and the scale of scores."""
+"""Set-ups that several benchmarks share: classic control, the mouse's maze, and hidden experts."""
 
-import gymnasium
 import numpy as np
+import pandas as pd
 
 import trodden
 
@@ -25,8 +25,29 @@ def four_episodes(name, seed):
 
 def scale(name):
     """From a return to a score: 0 for random actions, and 1 for the mean of the whole file."""
+    import gymnasium
+
     file, space = np.load(DATA / "classic_control" / TASKS[name]), gymnasium.make(name).action_space
     space.seed(0)
     random = trodden.evaluate(lambda _: space.sample(), env=name, episodes=300)["return_mean"]
     expert = file["rews"].sum() / len(file["terminal"])
     return lambda value: float((value - random) / (expert - random))
+
+
+def mouse_moves():
+    """The labyrinth's transitions, without the stays that no mouse makes."""
+    moves = pd.read_csv(DATA / "mouse_labyrinth/transitions.csv")
+    return moves.query("state != next_state or (state == 0 and action == 3)")
+
+
+def five_fits(labelled, hidden, others, world):
+    """With the expert's `hidden` episodes unlabeled among `others`; and the bounds on that."""
+    method, join = trodden.CausalIRL(errors="none"), trodden.Demonstrations.join
+    pile = join([hidden, *others])
+    return {
+        "expert only": method.fit(labelled, world),
+        "every label known": method.fit(join([labelled, hidden]), world),
+        "all as expert": method.fit(join([labelled, pile]), world),
+        "messi": trodden.MESSI().fit(labelled, world, unlabeled=pile),
+        "ours": method.fit(labelled, world, unlabeled=pile),
+    }

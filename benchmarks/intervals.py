@@ -13,10 +13,8 @@ METHODS = {"shannon": trodden.CausalIRL(), "tsallis": trodden.SparseIRL()}
 def coverage(seed, entropy, episodes):
     """In one MDP of 20 states, 3 actions and 4 features: the shares covered, and with no error."""
     random = np.random.default_rng(seed)
-    transitions, features = (
-        random.dirichlet(np.full(20, 0.1), (20, 3)),
-        random.normal(size=(20, 3, 4)),
-    )
+    transitions = random.dirichlet(np.full(20, 0.1), (20, 3))
+    features = random.normal(size=(20, 3, 4))
     mdp, weights = trodden.MDP.read(transitions, features, discount=0.95), random.normal(size=4) / 2
     truth = trodden.plan(mdp, weights, entropy=entropy)
     samples = (truth.sample(episodes, length=DECISIONS // episodes, seed=s) for s in range(SAMPLES))

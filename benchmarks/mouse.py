@@ -9,10 +9,12 @@ import pandas as pd
 
 import trodden
 
+import classic
 from common import DATA, recorder
 
 SIZES = (50, 100, 200, 500, 2000, 10_000, 80_000)
 SEEDS = range(2000, 2100)
+WINDOWS, TESTED, LENGTH = 238, 60, 500
 
 
 def brier(moves, pseudo_counts, test):
@@ -22,9 +24,9 @@ def brier(moves, pseudo_counts, test):
 
 
 def scores_for(seed, size, walks, moves, maze):
-    order = np.random.default_rng(seed).permutation(238)
-    shuffled = walks.iloc[(500 * order[:, None] + np.arange(500)).ravel()]
-    train, test = shuffled[:size], shuffled[-60 * 500 :]
+    order = np.random.default_rng(seed).permutation(WINDOWS)
+    shuffled = walks.iloc[(LENGTH * order[:, None] + np.arange(LENGTH)).ravel()]
+    train, test = shuffled[:size], shuffled[-TESTED * LENGTH :]
     seen = train.value_counts(["state", "action"]).rename("seen")
     counts = moves.join(seen, on=["state", "action"]).seen.fillna(0)
     fits = {
@@ -39,8 +41,7 @@ def scores_for(seed, size, walks, moves, maze):
 
 if __name__ == "__main__":
     record, walks = recorder("mouse"), pd.read_csv(DATA / "mouse_labyrinth/walks.csv")
-    moves = pd.read_csv(DATA / "mouse_labyrinth/transitions.csv")
-    moves = moves.query("state != next_state or (state == 0 and action == 3)")
+    moves = classic.mouse_moves()
     maze = trodden.MDP.read(moves)
     for size in SIZES:
         scores = pd.DataFrame([scores_for(seed, size, walks, moves, maze) for seed in SEEDS])

@@ -138,7 +138,7 @@ def main(cases):
     for case in cases or CASES:
         with tempfile.TemporaryDirectory() as folder:
             path, size = CASES[case](Path(folder))
-            results = {reader: [] for reader in ["trodden", "minari"][: 1 + ("minari" in case)]}
+            results = {"trodden": [], "minari": []} if "minari" in case else {"trodden": []}
             for _ in range(REPEATS):
                 for reader, runs in results.items():
                     runs.append(run(sys.executable, __file__, "--read", reader, path)[1])

@@ -10,9 +10,11 @@ import pandas as pd
 import trodden
 from trodden import Demonstrations, Graph
 
+import classic
 from common import DATA, measured, process_map, recorder
 
 SHANGHAI, SYDNEY = DATA / "shanghai_taxi", DATA / "road_networks/sydney_edges.csv"
+SYDNEY_ZONES = 3264  # its first nodes, where trips start and end
 SEEDS = range(2000, 2020)
 TRUTH = {"time": -1.5, "length": -0.5, "constant": -1.2}
 
@@ -62,23 +64,13 @@ def hidden_among_detours(seed):
     graph, random = Graph.read(SHANGHAI / "edges.csv"), np.random.default_rng(seed)
     real = Demonstrations.read(SHANGHAI / "train_10000.csv")
     labelled, hidden, _ = map(real.take, np.split(random.permutation(len(real)), [10, 210]))
-    ends = (
-        pd.DataFrame(hidden.to_dict())
-        .groupby("episode")
-        .state.agg(origin="first", destination="last")
-    )
+    states = pd.DataFrame(hidden.to_dict()).groupby("episode").state
+    ends = states.agg(origin="first", destination="last")
     # They mind distance little, like small roads, and do not mind turning.
     weights = dict.fromkeys(graph.feature_names, 0) | {"length": -0.5, "link": -0.9, "u_turn": -1}
     weights |= {"length_primary": -1.5, "length_secondary": -1}
     detours = trodden.plan(graph, weights).sample(200, demand=ends.assign(trips=1), seed=seed)
-    pile, method = Demonstrations.join([hidden, detours]), trodden.CausalIRL(errors="none")
-    fits = {
-        "expert only": method.fit(labelled, graph),
-        "every label known": method.fit(Demonstrations.join([labelled, hidden]), graph),
-        "all as expert": method.fit(Demonstrations.join([labelled, pile]), graph),
-        "messi": trodden.MESSI().fit(labelled, graph, unlabeled=pile),
-        "ours": method.fit(labelled, graph, unlabeled=pile),
-    }
+    fits = classic.five_fits(labelled, hidden, [detours], graph)
     test = Demonstrations.read(SHANGHAI / "test.csv")
     found = {name: fit.score(test)["log_likelihood_per_trip"] for name, fit in fits.items()}
     ratio = detours.lengths.mean() / hidden.lengths.mean()
@@ -96,7 +88,7 @@ def simulate(path):
     """From a zone to one of 3,000 others."""
     graph, random = Graph.read(SYDNEY), np.random.default_rng(0)
     zones = graph.nodes.values[graph.parts == np.bincount(graph.parts).argmax()]
-    zones = zones[zones <= 3264]
+    zones = zones[zones <= SYDNEY_ZONES]
     goals = random.choice(zones, 3000, replace=False)
     demand = {"origin": random.choice(zones, 300_000), "destination": np.tile(goals, 100)}
     trips = trodden.plan(graph, TRUTH).sample(100_000, demand=demand | {"trips": np.ones(300_000)})

@@ -32,13 +32,9 @@ DISCOUNT, LENGTH = 0.95, 50
 def world(family, size, random):
     """An MDP, its true weights, and how many decisions to draw."""
     if family == "random":
-        chances, rows = (
-            random.dirichlet(np.ones(5), 4 * size).ravel(),
-            np.arange(0, 20 * size + 1, 5),
-        )
-        moves = sparse.csr_array(
-            (chances, random.integers(size, size=20 * size), rows), (4 * size, size)
-        )
+        chances = random.dirichlet(np.ones(5), 4 * size).ravel()  # 4 actions with 5 successors each
+        targets, rows = random.integers(size, size=20 * size), np.arange(0, 20 * size + 1, 5)
+        moves = sparse.csr_array((chances, targets, rows), (4 * size, size))
         mdp = trodden.MDP.read(moves, random.normal(size=(size, 4, 16)), discount=DISCOUNT)
         return mdp, random.normal(size=16) / 3, 100_000
     grid = GridWorld(round(size**0.5))
@@ -51,12 +47,10 @@ def world(family, size, random):
 
 
 def fitting(family, size, entropy):
-    building, (mdp, weights, decisions) = timed(
-        lambda: world(family, size, np.random.default_rng(1))
-    )
-    demos = trodden.plan(mdp, weights, entropy=entropy).sample(
-        decisions // LENGTH, length=LENGTH, seed=1
-    )
+    random = np.random.default_rng(1)
+    building, (mdp, weights, decisions) = timed(lambda: world(family, size, random))
+    truth = trodden.plan(mdp, weights, entropy=entropy)
+    demos = truth.sample(decisions // LENGTH, length=LENGTH, seed=1)
     seconds, fit = timed(lambda: METHODS[entropy]().fit(demos, mdp))
     correlation = np.corrcoef(fit.theta, weights)[0, 1]
     return {
@@ -84,10 +78,11 @@ def write_decisions(size, path):
 
 
 def measure(family, size, entropy, folder):
-    if family == "reading":
-        run(sys.executable, __file__, "writing", size, Path(folder, "demos.csv"))
-        entropy = Path(folder, "demos.csv")
-    return run(sys.executable, __file__, family, size, entropy)[1]
+    if family != "reading":
+        return run(sys.executable, __file__, family, size, entropy)[1]
+    path = Path(folder, "demos.csv")
+    run(sys.executable, __file__, "writing", size, path)
+    return run(sys.executable, __file__, family, size, path)[1]
 
 
 def plot(results, path):

@@ -12,6 +12,7 @@ import trodden
 from trodden import Demonstrations
 from trodden.experiments.messi import TASKS, Trial
 
+import classic
 from common import DATA, process_map, recorder
 
 SEEDS, MOUSE_SEEDS = range(50), range(3000, 3050)
@@ -44,8 +45,7 @@ def compare(record, piles):
 
 def mouse(seed):
     """Two labelled windows, 60 held out, and 176 hidden among as many from four other rewards."""
-    moves = pd.read_csv(DATA / "mouse_labyrinth/transitions.csv")
-    maze = trodden.MDP.read(moves.query("state != next_state or (state == 0 and action == 3)"))
+    maze = trodden.MDP.read(classic.mouse_moves())
     walks = Demonstrations.read(DATA / "mouse_labyrinth/walks.csv")
     random = np.random.default_rng(seed)
     labelled, held_out, hidden = map(walks.take, np.split(random.permutation(len(walks)), [2, 62]))
@@ -55,14 +55,7 @@ def mouse(seed):
         )
         for scale in (0, 0.1, 0.3, 1)
     ]
-    pile = Demonstrations.join([hidden, *others])
-    fits = {
-        "expert only": METHOD.fit(labelled, maze),
-        "every label known": METHOD.fit(Demonstrations.join([labelled, hidden]), maze),
-        "all as expert": METHOD.fit(Demonstrations.join([labelled, pile]), maze),
-        "messi": trodden.MESSI().fit(labelled, maze, unlabeled=pile),
-        "ours": METHOD.fit(labelled, maze, unlabeled=pile),
-    }
+    fits = classic.five_fits(labelled, hidden, others, maze)
     weights = fits["ours"].borrowing.weights
     shares = {"weight of real": weights[:176].mean(), "weight of simulated": weights[176:].mean()}
     return {name: fit.score(held_out)["loss"] for name, fit in fits.items()} | shares
@@ -77,9 +70,8 @@ if __name__ == "__main__":
             compare(record, [(mix, size) for mix in ("mu1", "mu2", "mu3") for size in SIZES])
         else:
             found = pd.DataFrame(process_map(mouse, MOUSE_SEEDS))
-            gain, gap = (
-                found["expert only"] - found[name] for name in ("ours", "every label known")
-            )
+            gain = found["expert only"] - found["ours"]
+            gap = found["expert only"] - found["every label known"]
             record(
                 **found.agg(["mean", "sem"]).round(5).to_dict(),
                 closed=gain.mean() / gap.mean(),

@@ -35,10 +35,8 @@ def time_trodden(folder):
     command = [Path(sys.executable).with_name("trodden"), "fit", "causal", files[0], "--json"]
     command += ["--mdp", files[1], "--features", files[2], "--discount", 0.9999]
     processes = [run(*command, "-o", Path(folder, "bus.trodden")) for _ in range(1 + RUNS)]
-    demos, mdp = (
-        trodden.Demonstrations.read(files[0]),
-        trodden.MDP.read(*files[1:], discount=0.9999),
-    )
+    demos = trodden.Demonstrations.read(files[0])
+    mdp = trodden.MDP.read(*files[1:], discount=0.9999)
     fits = [timed(lambda: trodden.CausalIRL().fit(demos, mdp))[0] for _ in range(1 + RUNS)]
     return {
         "weights": processes[0][1]["weights"],

@@ -60,10 +60,8 @@ def compare(size, record, folder):
             best[tolerance] = min(best.get(tolerance, np.inf), reached["seconds"])
     for errors in ("cluster", "none"):  # the default, and the same work as the peer
         runs = [timed(partial(trodden.CausalIRL(errors=errors).fit, demos, mdp)) for _ in range(5)]
-        ours, error = (
-            spread([seconds for seconds, _ in runs]),
-            np.abs(runs[0][1].theta - truth).max(),
-        )
+        ours = spread([seconds for seconds, _ in runs])
+        error = np.abs(runs[0][1].theta - truth).max()
         ratios = {tolerance: peer / ours["median"] for tolerance, peer in best.items()}
         record(
             size=size, side="trodden", errors=errors, seconds=ours, error=error, times_faster=ratios

@@ -6,6 +6,7 @@ with the better ordering; destinations run on all cores; and it stops once it ag
 
 import os
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -63,16 +64,17 @@ def textbook(edges, trips, answer):
     return found.x, len(evaluations)
 
 
+def our_weights(edges, trips):
+    return trodden.CausalIRL().fit(trips, trodden.Graph.read(edges)).theta
+
+
 if __name__ == "__main__":
     record = recorder("versus_textbook")
     for name, file in CASES.items():
         edges, trips = pd.read_csv(DATA / name / "edges.csv"), pd.read_csv(DATA / name / file)
-
-        def fit(edges=edges, trips=trips):
-            return trodden.CausalIRL().fit(trips, trodden.Graph.read(edges)).theta
-
-        ours, answer = sorted((timed(fit) for _ in range(3)), key=lambda run: run[0])[1]
-        theirs, (theta, evaluations) = timed(lambda e=edges, t=trips, a=answer: textbook(e, t, a))
+        runs = [timed(partial(our_weights, edges, trips)) for _ in range(3)]
+        ours, answer = sorted(runs, key=lambda run: run[0])[1]
+        theirs, (theta, evaluations) = timed(partial(textbook, edges, trips, answer))
         error = np.abs(theta - answer).max()
         record(
             data=name,

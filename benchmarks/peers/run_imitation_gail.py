@@ -3,24 +3,26 @@
 Arguments: the demonstrations, the environment's id, the settings' name, the seed, and the seconds.
 """
 
+# ruff: noqa: E402
+
 import time
 
 BEGAN = time.perf_counter()  # the clock includes the imports, on both sides
 
-import json  # noqa: E402
-import sys  # noqa: E402
-import tempfile  # noqa: E402
-from contextlib import suppress  # noqa: E402
+import json
+import sys
+import tempfile
+from contextlib import suppress
 
-import numpy as np  # noqa: E402
-import torch  # noqa: E402
-from imitation.algorithms.adversarial.gail import GAIL  # noqa: E402
-from imitation.data.types import Trajectory  # noqa: E402
-from imitation.rewards.reward_nets import BasicRewardNet  # noqa: E402
-from imitation.util import logger, networks, util  # noqa: E402
-from stable_baselines3 import PPO  # noqa: E402
+import numpy as np
+import torch
+from imitation.algorithms.adversarial.gail import GAIL
+from imitation.data.types import Trajectory
+from imitation.rewards.reward_nets import BasicRewardNet
+from imitation.util import logger, networks, util
+from stable_baselines3 import PPO
 
-from scoring import mean_return  # noqa: E402
+from scoring import mean_return
 
 SETTINGS = {
     "tutorial": {"batch_size": 64, "learning_rate": 4e-4, "gamma": 0.95, "n_epochs": 5},

@@ -4,26 +4,28 @@ Runs in the peer's own environment. Arguments: the pairs, the task, warm or cold
 return, and the seconds.
 """
 
+# ruff: noqa: E402
+
 import time
 
 BEGAN = time.perf_counter()  # the clock includes the imports, on both sides
 
-import json  # noqa: E402
-import sys  # noqa: E402
-import tempfile  # noqa: E402
-from importlib.resources import files  # noqa: E402
+import json
+import sys
+import tempfile
+from importlib.resources import files
 
-import numpy as np  # noqa: E402
-import torch  # noqa: E402
-from imitation.algorithms.adversarial.gail import GAIL  # noqa: E402
-from imitation.algorithms.bc import BC  # noqa: E402
-from imitation.data.types import Transitions  # noqa: E402
-from imitation.rewards.reward_nets import NormalizedRewardNet  # noqa: E402
-from imitation.util import logger, util  # noqa: E402
-from jsonpickle import decode  # noqa: E402
-from stable_baselines3 import PPO  # noqa: E402
+import numpy as np
+import torch
+from imitation.algorithms.adversarial.gail import GAIL
+from imitation.algorithms.bc import BC
+from imitation.data.types import Transitions
+from imitation.rewards.reward_nets import NormalizedRewardNet
+from imitation.util import logger, util
+from jsonpickle import decode
+from stable_baselines3 import PPO
 
-from scoring import Race  # noqa: E402
+from scoring import Race
 
 TUNED = {"Hopper": "hopper", "Walker2d": "walker", "HalfCheetah": "half_cheetah"}
 COPIES, CLONING_BATCHES = 8, 2000

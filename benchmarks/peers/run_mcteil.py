@@ -1,16 +1,18 @@
 """Our side of the GAIL race. Arguments: the demonstrations, the environment's id, and the seed."""
 
+# ruff: noqa: E402
+
 import time
 
 BEGAN = time.perf_counter()
 
-import json  # noqa: E402
-import sys  # noqa: E402
+import json
+import sys
 
-from trodden.neural import MCTEIL  # noqa: E402
-from trodden.neural.policy import Actors  # noqa: E402
+from trodden.neural import MCTEIL
+from trodden.neural.policy import Actors
 
-from scoring import mean_return  # noqa: E402
+from scoring import mean_return
 
 SCORE_EVERY = 8192  # steps, which is about what the peer takes between its scores
 

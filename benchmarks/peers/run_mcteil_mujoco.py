@@ -1,16 +1,18 @@
 """Our side of the MuJoCo race, with the arguments of the peer's."""
 
+# ruff: noqa: E402
+
 import time
 
 BEGAN = time.perf_counter()
 
-import json  # noqa: E402
-import sys  # noqa: E402
+import json
+import sys
 
-from trodden.neural import MCTEIL  # noqa: E402
-from trodden.neural.policy import Actors  # noqa: E402
+from trodden.neural import MCTEIL
+from trodden.neural.policy import Actors
 
-from scoring import Race  # noqa: E402
+from scoring import Race
 
 
 def main(path, task, start, seed, target, seconds):
