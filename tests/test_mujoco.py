@@ -50,10 +50,8 @@ def test_a_demonstrators_falls_are_not_copied(experts):
     """Hopper's expert sometimes falls. The waiting world's is meant to end, but once runs out."""
 
     def rates(demos, env):
-        pairs, ended = (
-            Pairs.of(demos, *spaces_of(env), ""),
-            demos.true_lengths < demos.true_lengths.max(),
-        )
+        pairs = Pairs.of(demos, *spaces_of(env), "")
+        ended = demos.true_lengths < demos.true_lengths.max()
         assert 0 < ended.sum() < len(demos)
         return ending_rates(pairs, ended, env, np.random.default_rng(0))
 

@@ -298,9 +298,8 @@ def test_the_figures_of_neural_models(steering, monkeypatch):
     assert drawn(fit, own) == {"policy", "modes", "behaviour", "actions", "training"} | predictions
     assert drawn(replace(fit, env=None)) == {"policy", "modes", "training"}
     states = {k: v for k, v in own.to_dict().items() if not k.startswith("action")}
-    assert {"reward", "behaviour"} <= drawn(
-        unacted := AIRL(steps=1024).fit(states, maze.ID), states
-    )
+    unacted = AIRL(steps=1024).fit(states, maze.ID)
+    assert {"reward", "behaviour"} <= drawn(unacted, states)
     assert review(unacted, states).verdict.level == "fail"
     assert "modes" in drawn(InfoGAIL(steps=1024, cold=True).fit(own, maze.ID), own)
     pixels = trodden.record(maze.PIXEL_ID, MazeExpert(), 2, length=15)
@@ -342,9 +341,8 @@ def oddly_named():
     ]
     features = {"state": NAMES} | dict(zip(NAMES[:-1], np.eye(count), strict=False))
     world = MDP.read(pd.DataFrame(moves, columns=["state", "action", "next_state"]), features)
-    demos = trodden.plan(world, dict(zip(NAMES, [1, -1, 0.5, 0, 0], strict=False))).sample(
-        30, length=10
-    )
+    weights = dict(zip(NAMES, [1, -1, 0.5, 0, 0], strict=False))
+    demos = trodden.plan(world, weights).sample(30, length=10)
     logs = pd.DataFrame(demos.take(slice(count)).to_dict())
     logs["episode"] = np.array(NAMES)[logs["episode"]]
     return CausalIRL().fit(demos, world, unlabeled=logs), demos
@@ -399,9 +397,8 @@ def test_every_kind_of_fit_shows_in_a_notebook(truth, city, steering):
 def files(cli, truth, walks):
     CausalIRL().fit(walks[0], truth.mdp).save("a.trodden")
     truth.save("b.trodden")
-    pd.DataFrame(walks[1].to_dict()).rename(columns={"episode": "walk"}).to_csv(
-        "d.csv", index=False
-    )
+    renamed = pd.DataFrame(walks[1].to_dict()).rename(columns={"episode": "walk"})
+    renamed.to_csv("d.csv", index=False)
     pd.DataFrame(NODES).to_csv("nodes.csv", index=False)
     pd.DataFrame(NODES)[1:].to_csv("few.csv", index=False)
 
