@@ -15,10 +15,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client
+from threadpoolctl import threadpool_info
 
 import trodden
 from trodden._core.cluster import Shared
-from trodden._core.parallel import parallel_map
+from trodden._core.parallel import parallel_map, serial_blas
 from trodden.tasks import City, GridWorld
 
 GRID, CITY = GridWorld(4), City()
@@ -225,3 +226,12 @@ def test_an_unreachable_scheduler_is_a_clear_error(cli, walks):
         run = cli("fit causal demos.csv --scheduler", address)
     assert (run.status, run.err.count("\n")) == (2, 1)
     assert f"cannot reach a Dask scheduler at {address}" in run.err
+
+
+def test_overlapping_tasks_leave_the_hosts_blas_as_it_was():
+    before, first, second = threadpool_info(), ExitStack(), ExitStack()
+    first.enter_context(serial_blas())
+    second.enter_context(serial_blas())
+    first.close()
+    second.close()
+    assert threadpool_info() == before

@@ -6,6 +6,7 @@ import pytest
 from scipy import stats
 
 import trodden
+from trodden._core.sweeps import settings_text
 from trodden.tasks import City, GridWorld, MultiGoalExpert
 
 GRID = GridWorld(4)
@@ -120,3 +121,19 @@ def test_the_energy_score_is_its_integral():
     fit = trodden.neural.BC(components=1).fit(frame)
     # For a normal variable and its own distribution, E|X - Y| / 2 is sigma / sqrt(pi).
     assert fit.score(frame)["energy"] == pytest.approx(3 / np.sqrt(np.pi), rel=0.03)
+
+
+def test_copies_are_held_out_together_and_cloning_may_meet_new_states():
+    random = np.random.default_rng(0)
+    once = pd.DataFrame({"episode": np.arange(250) // 25, "state": range(250)})
+    once["action"] = random.integers(2, size=250)
+    twice = pd.concat([once, once.eval("episode = episode + 10")])
+    found = trodden.compare(twice, methods=["bc"], seeds=1)
+    assert found.scores["bc"]["accuracy"]["mean"] < 0.75
+
+
+def test_functions_that_differ_only_in_what_they_hold_are_different_runs():
+    def maker(slippery):
+        return lambda: slippery
+
+    assert settings_text(maker(True)) == settings_text(maker(True)) != settings_text(maker(False))

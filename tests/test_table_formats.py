@@ -110,9 +110,10 @@ def test_a_sheet_is_found_by_its_role_or_name_and_never_guessed(tmp_path):
     for kind in list(TABLES)[1:]:
         assert seen(kind, path) == seen(kind, TABLES[kind])
     assert len(trodden.Demonstrations.read(f"{path}#logs").steps) == 5
-    with pytest.raises(
-        trodden.InputError, match=r"could each be the demonstrations.*all.xlsx#Logs"
-    ):
+    assert len(trodden.Demonstrations.read(path).steps) == 5
+    with pd.ExcelWriter(path, mode="a") as book:
+        TABLES["demonstrations"].to_excel(book, sheet_name="March")
+    with pytest.raises(trodden.InputError, match=r"Logs, March could each be.*all.xlsx#Logs"):
         trodden.Demonstrations.read(path)
     with pytest.raises(trodden.InputError, match="no sheet 'Log' \\(did you mean 'Logs'"):
         trodden.Demonstrations.read(f"{path}#Log")
@@ -277,3 +278,119 @@ def test_codes_may_differ_by_case():
         assert len(trodden.Graph.read(table("source target", (one, other))).nodes) == 2
     with pytest.raises(trodden.InputError, match="node 'GARE' is 'Gare'"):
         trodden.Graph.read(table("source target", ("Gare", "Port"), ("Port", "GARE")))
+
+
+def read(tmp_path, text, **options):
+    (tmp_path / "a.csv").write_text(text)
+    return trodden.Demonstrations.read(tmp_path / "a.csv", **options).to_dict()
+
+
+@pytest.mark.parametrize("form", ["{},500", "{}.125", "${}.50", "{}%", "00:{}:00", "{} km"])
+def test_numbers_that_cannot_be_read_are_never_dropped_or_made_categories(tmp_path, form):
+    separator = "\t" if "," in form else ";"
+    for count in (30,) if "km" in form else (3, 30):
+        rows = [f"{n}{separator}{n + 1}{separator}{form.format(n + 10)}" for n in range(count)]
+        (tmp_path / "a.csv").write_text(
+            "\n".join([separator.join(["source", "target", "time"]), *rows])
+        )
+        with pytest.raises(trodden.InputError, match="row 2: time is"):
+            trodden.Graph.read(tmp_path / "a.csv")
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx"])
+def test_truth_is_a_number_and_a_stray_comma_changes_no_other(tmp_path, name):
+    frame = table(
+        "episode obs_0 obs_grip action_0 lanes",
+        (1, 112.125, True, 0.5, "2,3"),
+        (1, 1.125, False, 1, "2"),
+    )
+    (frame.to_csv if name == "a.csv" else frame.to_excel)(tmp_path / name)
+    assert trodden.Demonstrations.read(tmp_path / name).states.values.tolist() == [
+        [112.125, 1],
+        [1.125, 0],
+    ]
+
+
+def test_letter_case_tells_columns_apart_where_it_must(tmp_path):
+    text = "episode,t,T,state\n1,0,9,a\n1,1,8,b\n"
+    assert read(tmp_path, text, columns={"step": "t"})["state"].tolist() == ["a", "b"]
+    with pytest.raises(trodden.InputError, match="more than one column is named 't'"):
+        read(tmp_path, text.replace("T", "t"), columns={"step": "t"})
+
+
+@pytest.mark.parametrize(
+    ("cells", "actions"),
+    [
+        ("007 7", ["007", "7"]),
+        ("1234567890123456781 1234567890123456783", [1234567890123456781, 1234567890123456783]),
+        ("1 2 stop", ["1", "2", "stop"]),
+        ("1.0 2.000e+00 NA", [1, 2, None]),
+    ],
+)
+def test_actions_beside_numbers_stay_what_they_were(tmp_path, cells, actions):
+    rows = "".join(f"1,0.5,{cell}\n" for cell in cells.split())
+    assert read(tmp_path, f"episode,obs_0,action\n{rows}")["action"].tolist() == actions
+
+
+PLAIN = "episode,state,action\n1,a,x\n1,b,\n2,a,y\n2,b,\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(
+            PLAIN.replace("\n", ",1\n").replace("action,1", f"action,{stray}")
+            for stray in (
+                "action1",
+                "action.1",
+                "action_1",
+                "obs1",
+                "Obs No",
+                "Action ID",
+                '"Note\n(any)"',
+            )
+        ),
+        '"Row\nno",' + PLAIN.replace("\n", "\n0,").removesuffix("0,"),
+        "State,Ohio\n" + PLAIN,
+        "# " + PLAIN,
+        PLAIN.replace("2,a", "episode,state,action\n2,a"),
+        PLAIN.replace(",\n", ",NA\n"),
+    ],
+)
+def test_what_is_not_data_is_passed_over(tmp_path, text):
+    np.testing.assert_equal(read(tmp_path, text), read(tmp_path, PLAIN))
+
+
+def test_a_sheet_may_have_merged_cells_notes_beside_it_and_a_codebook(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Column", "Meaning"], ["state", "where"], ["action", "what"]):
+        book.active.append(row)
+    sheet = book.create_sheet("Data")
+    rows = [["episode", "state", "action"], [1, "a", "x"], [None, "b"], [2, "a", "y"], [None, "b"]]
+    for row in [[], *rows, [None, None, None, None, "a note"]]:
+        sheet.append([None, *row])
+    for cells in ("B3:B4", "B5:B6"):
+        sheet.merge_cells(cells)
+    book.save(tmp_path / "a.xlsx")
+    np.testing.assert_equal(
+        trodden.Demonstrations.read(tmp_path / "a.xlsx").to_dict(), read(tmp_path, PLAIN)
+    )
+
+
+def test_an_arrow_table_and_a_named_index_are_columns(tmp_path):
+    expected, frame = read(tmp_path, PLAIN), pd.read_csv(tmp_path / "a.csv")
+    for source in (pl.from_pandas(frame).to_arrow(), frame.set_index(["episode", "state"])):
+        np.testing.assert_equal(trodden.Demonstrations.read(source).to_dict(), expected)
+
+
+def test_whole_numbers_as_numpy_saves_them_match_their_labels(tmp_path):
+    np.savetxt(
+        tmp_path / "a.csv", [[1, 10, 0], [1, 0, 1]], delimiter=",", header="episode,state,action"
+    )
+    mdp = table("state action next_state", (10, 0, 0), (0, 1, 10))
+    assert trodden.inspect(tmp_path / "a.csv", mdp)["coverage"]["pairs"] == 1
+
+
+def test_lists_saved_as_text_are_not_cloned_as_labels():
+    with pytest.raises(trodden.InputError, match="action is the list"):
+        trodden.neural.BC().fit(table("episode obs_0 action", (1, 0.5, "[0.1, -0.1]")))

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from trodden._core.arrays import Bools, Ints, distinct
 from trodden._core.cluster import Shared
@@ -15,7 +16,7 @@ from trodden._core.errors import InputError, check_whole
 from trodden._core.files import PathLike, claim
 from trodden._core.seeds import generator
 from trodden._core.sweeps import forget, key_of, settings_text, sweep
-from trodden.data.copies import episode_prints, repeats_of
+from trodden.data.copies import episode_prints, first_copies, repeats_of
 from trodden.data.demonstrations import Demonstrations, read_unlabeled
 from trodden.data.graph import Graph, as_graph, is_graph
 from trodden.data.making import opened, time_limit
@@ -53,8 +54,12 @@ class _Contest:
             kept: Bools = ~repeats_of(held, self.unlabeled)
             given |= {"unlabeled": self.unlabeled.take(kept)} if kept.any() else {}
         world = self.env if _is_neural(method) or self.world is None else self.world
+        rest = self.demos.take(self.folds != fold)
+        if world is None and _is_neural(method):  # with weight 0 they show only which labels exist
+            weights = self.demos.weights * (self.folds != fold)[self.demos.episode_codes]
+            rest = replace(self.demos, weights=weights)
         try:
-            fit = method.fit(self.demos.take(self.folds != fold), world, **given)
+            fit = method.fit(rest, world, **given)
             scores = evaluate(
                 fit, held, env=self.env, episodes=self.episodes, seed=seed, **self.options
             )
@@ -98,6 +103,8 @@ def compare(
     count, trips = check_whole("seeds", seeds, 1, _MOST_SEEDS), is_graph(world)
     if env is None and (is_env(world) or callable(world)):
         env = world
+    listed = methods.values() if isinstance(methods, Mapping) else methods or ()
+    cluster = cluster or next(filter(None, (getattr(m, "cluster", None) for m in listed)), None)
     tabular = trips or (world is not None and world is not env)
     demos = Demonstrations.read(demonstrations, cluster=cluster, discrete=tabular, trips=trips)
     pile = read_unlabeled(unlabeled, cluster, trips=trips, discrete=tabular)
@@ -155,16 +162,24 @@ def _by_name(methods: Sequence[Any] | Mapping[str, Any], cluster: str | None) ->
 
 
 def _folds(demos: Demonstrations[Any], seeds: int) -> Ints:
-    """Whole clusters. An episode without a decision is in none, so that no fold is empty."""
-    groups: Ints = np.arange(len(demos))
+    """Whole clusters, and copies together. An episode without a decision is in no fold."""
+    from scipy.sparse.csgraph import connected_components
+
+    each, units = np.arange(len(demos)), demos.episode_codes
     if demos.clusters is not None:
-        groups = demos.clusters.codes[demos.offsets[:-1]]
+        units = demos.clusters.codes
+    changes = np.flatnonzero(np.diff(units, prepend=-1) | np.diff(demos.episode_codes, prepend=-1))
+    by_unit = demos.episode_codes[changes], len(demos) + units[changes]
+    links = np.hstack([by_unit, (each, first_copies(demos))])
+    graph = sparse.coo_array((np.ones(links.shape[1]), links), (links.max() + 1,) * 2)
+    groups = connected_components(graph, directed=False)[1][each]
     decided = np.logical_or.reduceat(demos.decided | bool(demos.edges), demos.offsets[:-1])
     kinds, groups = distinct(groups[decided])
     if len(kinds) < 2:
+        apart = f", that share no {demos.cluster}" if demos.cluster else ""
         raise InputError(
-            f"{demos.origin.name}: to hold some out, there must be at least two "
-            f"{f'values of {demos.cluster}' if demos.cluster else 'episodes'} with decisions"
+            f"{demos.origin.name}: to hold some out, there must be at least two episodes with "
+            f"decisions that are not copies of each other{apart}"
         )
     folds = np.full(len(demos), -1)
     folds[decided] = generator(0).permutation(len(kinds))[groups] % max(seeds, _LEAST_FOLDS)

@@ -7,7 +7,7 @@ import numpy as np
 
 from trodden._core.arrays import Ints
 from trodden._core.errors import counted, listing
-from trodden.data.copies import LONG_ENOUGH, later_copies
+from trodden.data.copies import LONG_ENOUGH, first_copies
 from trodden.data.decisions import match
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.endings import Ending
@@ -147,7 +147,7 @@ def _warnings(demos: Demonstrations[Any], report: dict[str, Any]) -> Iterator[st
             yield from _odd_columns(cells, prefix)
         elif groups := [" and ".join(map(repr, group)) for group in alike(cells.labels)]:
             yield f"these {kind}s differ only in case or a final full stop: {listing(groups)}"
-    if len(copies := demos.episodes.values[later_copies(demos)]):
+    if len(copies := demos.episodes.values[first_copies(demos) < np.arange(len(demos))]):
         yield f"identical to an earlier one: {counted(len(copies), 'episode')} ({listing(copies)})"
 
 

@@ -89,7 +89,7 @@ class Comparison:
             if folds > 1
             else "Means per held-out decision; intervals need at least two seeds."
         ]
-        if others:
+        if others and folds > 1:
             verdict = f"but not clearly below {', '.join(close)}" if close else "clearly"
             notes.append(f"{name} (lower is better): {best} is lowest, {verdict}.")
         if "return" in self.scores[best]:

@@ -17,6 +17,8 @@ _MARKER = ".trodden-output"
 
 def claim(folder: Path, names: Iterable[str]) -> None:
     """Before a demo or study writes files whose names a user's own might have."""
+    if folder.is_file():
+        raise InputError(f"{folder} is a file; -o takes the name of a folder")
     marker = folder / _MARKER
     ours = marker.read_text(errors="replace").splitlines() if marker.is_file() else []
     new = [name for name in names if name not in ours]

@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
+from threading import Lock
 from typing import Literal, TypeAlias, TypeVar
 
 from threadpoolctl import ThreadpoolController
@@ -23,9 +24,31 @@ _WORTH_PROCESSES = 4.0  # seconds of work that is left
 _controller = functools.cache(ThreadpoolController)
 
 
+class _SerialBlas:
+    """Blocks in several threads overlap, so the first sets the limit and the last lifts it."""
+
+    def __init__(self) -> None:
+        self._lock, self._blocks = Lock(), 0
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._blocks:
+                self._limit = _controller().limit(limits=1)
+            self._blocks += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._blocks -= 1
+            if not self._blocks:
+                self._limit.restore_original_limits()
+
+
+_SERIAL = _SerialBlas()
+
+
 def serial_blas() -> AbstractContextManager[object]:
     """Keep BLAS to one thread, where its own would fight ours or cost more than they gain."""
-    return _controller().limit(limits=1)
+    return _SERIAL
 
 
 def parallel_map(

@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
+from inspect import getclosurevars
 from operator import call
 from pathlib import Path
+from types import FunctionType
 from typing import Any
 
 from trodden._core import VERSION
@@ -17,7 +19,11 @@ from trodden._core.progress import task
 
 def settings_text(value: Any) -> str:
     """What an object is and holds, without the addresses that differ from run to run."""
-    return re.sub(" at 0x[0-9a-f]+", "", repr((value, getattr(value, "__dict__", None))))
+    parts = [value, getattr(value, "__dict__", None)]
+    if isinstance(value, FunctionType):
+        code = value.__code__
+        parts += [getclosurevars(value).nonlocals, value.__defaults__, code.co_code, code.co_consts]
+    return re.sub(" at 0x[0-9a-f]+", "", repr(parts))
 
 
 def key_of(*parts: Any) -> str:

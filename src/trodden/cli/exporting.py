@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import trodden
-from trodden.cli.options import Json, Output, check_output
+from trodden.cli.options import Json, Output, check_output, check_suffix
 from trodden.cli.output import print_facts, print_json
 
 
@@ -16,6 +16,7 @@ def export(model: Path, /, *, output: Output, to: str | None = None, json: Json 
         to: On a graph, the destination.
     """
     check_output(output, model)
+    check_suffix(output, ".onnx")
     with trodden.show_progress():
         ports = trodden.export(model, output, to=to)
     (print_json if json else print_facts)(ports)

@@ -23,8 +23,12 @@ def inspect(
     """
     with trodden.show_progress(), options.using(columns):
         read, _ = options.episodes(demos, None, None, world, world.is_table)
-        tabular = read.are_discrete and (world.is_table or world.env)
-        report = trodden.inspect(read, world.read() if tabular else world.env)
+        described = options.given(vars(world))
+        if read.are_discrete and described:
+            report = trodden.inspect(read, world.read(read))
+        else:
+            options.check_apply(described, ("env",), "rows of numbers")
+            report = trodden.inspect(read, world.env)
     if json:
         print_json(report)
         return

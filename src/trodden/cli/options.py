@@ -177,6 +177,12 @@ def check_output(output: Path | None, *inputs: Path | None, option: str = "-o") 
         raise InputError(f"{output} is also an input; choose another name for {option}")
 
 
+def check_suffix(output: Path, *suffixes: str) -> None:
+    """So that a slip cannot put a page in the place of a model, say."""
+    if output.suffix.lower() not in ("", *suffixes):
+        raise InputError(f"{output}: the name after -o must end in {suffixes[0]}")
+
+
 def check_table_output(output: Path, *inputs: Path | None, option: str = "-o") -> None:
     from trodden.data.writing import check_table_name
 

@@ -32,6 +32,7 @@ def report(
         seed: For runs and samples.
     """
     check_output(output, *models, demos, nodes)
+    options.check_suffix(output, ".html", ".htm")
     with trodden.show_progress(), options.using(columns):
         result = trodden.report.write_report(
             output, models, demos, nodes, env=env, repair=repair, seed=seed

@@ -10,10 +10,9 @@ from trodden._core.arrays import Floats, ReadOnlyArrays, first
 from trodden._core.errors import InputError, listing, suggestion
 from trodden.data.labels import folded
 from trodden.data.spelling import bare
-from trodden.data.table import Table
+from trodden.data.table import MOST_LEVELS, Table
 
 CONSTANT = "constant"
-MOST_LEVELS = 20
 _NOT_A_FEATURE = re.compile(
     r"(.*[_ .])?(ids?|no|nr|names?|key|geom|geometry|wkt|x|y|lat|lon|lng|latitude|longitude)"
     r"|(edge|link|way|road|node|osm|object|f|g)(id|no|nr)|id[_ ].*|(from|to|start|end|a|b)[_ ]?node"

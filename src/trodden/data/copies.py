@@ -48,11 +48,17 @@ def _stirred(bits: Any) -> Ints:
     return bits ^ (bits >> np.uint64(29))
 
 
-def later_copies(demos: Demonstrations[Any]) -> Bools:
-    """The long episodes that are an earlier one over again."""
-    copies = demos.lengths >= LONG_ENOUGH
-    copies[np.unique(episode_prints(demos), return_index=True)[1]] = False
-    return copies
+def first_copies(demos: Demonstrations[Any]) -> Ints:
+    """For each episode, the first of which it is a copy; or else itself."""
+    firsts, places = np.unique(episode_prints(demos), return_index=True, return_inverse=True)[1:]
+    return np.where(telling(demos), firsts[places], np.arange(len(demos)))
+
+
+def telling(demos: Demonstrations[Any]) -> Bools:
+    """The episodes that would not be like another by chance."""
+    return (demos.lengths >= LONG_ENOUGH) | (
+        not isinstance(demos.states, Column) and demos.lengths > 2
+    )
 
 
 def repeats_of(some: Demonstrations[Any], others: Demonstrations[Any]) -> Bools:
@@ -60,4 +66,4 @@ def repeats_of(some: Demonstrations[Any], others: Demonstrations[Any]) -> Bools:
     ours, theirs = episode_prints(some), episode_prints(others)
     namesakes = some.episodes.codes(others.episodes)
     same = (namesakes != MISSING) & (ours[namesakes] == theirs)
-    return same | (np.isin(theirs, ours) & (others.lengths >= LONG_ENOUGH))
+    return same | (np.isin(theirs, ours) & telling(others))

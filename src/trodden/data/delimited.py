@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from trodden._core.arrays import first
 from trodden._core.errors import EmptyError, InputError
@@ -24,6 +25,7 @@ _SEPARATORS = ",;\t|"
 _BLOCK = 1 << 22  # characters
 _HELD_IN_MEMORY = 1 << 23  # bytes; a larger file's cells would take more room than its arrays
 _QUICK_TO_WRITE = "COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 10000"
+_HEADER_LINES = 20
 _LAST_ROW = "the end of the file"
 _TOO_MANY_CELLS = "there are more cells than the header has names (is a separator unquoted?)"
 _OPEN_QUOTE = "a quotation mark is not closed, or text follows it within the cell"
@@ -37,20 +39,20 @@ class DelimitedTable(SqlTable):
     "#" for a comment, and turn the label 007 into 7.
     """
 
-    def __init__(self, name: str, blocks: Iterator[str], kind: Kind) -> None:
-        """`blocks` is the text, in runs of whole lines."""
+    def __init__(self, name: str, blocks: Iterator[str], kind: Kind, typed: bool = False) -> None:
+        """`blocks` is the text, in runs of whole lines. `typed` text was made from real cells."""
         self._database, folder = connection(), tempfile.mkdtemp()
         weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
         lines = next(blocks, "").split("\n", HEADER_WITHIN)
-        header_row, self._separator, header = _find_header(name, lines[:HEADER_WITHIN], kind)
-        self._kinds = ["VARCHAR"] * (len(header) + 1)  # one spare, for overflow
-        copy, below = Path(folder, "rows.csv"), "\n".join(lines[header_row:])
-        has_quotes = self._copy(chain([" \n" * header_row, below], blocks), copy)
-        named = max(place for place, cell in enumerate(header) if cell.strip()) + 1
-        self._load(name, header_row, named, copy, has_quotes)
+        header = _find_header(name, lines[:HEADER_WITHIN], kind)
+        self._separator, self._kinds = header.separator, ["VARCHAR"] * (len(header.cells) + 1)
+        copy, below = Path(folder, "rows.csv"), "\n".join(lines[header.row + header.lines - 1 :])
+        has_quotes = self._copy(chain([" \n" * header.row, below], blocks), copy)
+        self._load(name, header, copy, has_quotes, typed)
         copy.unlink()
-        super().__init__(Origin(name, self._fetch(f"(row + {header_row + 1})::INT")), header, kind)
-        if (row := first(self._fetch("overflows"))) is not None:
+        rows = self._fetch(f"(row + {header.row + 1})::INT")
+        super().__init__(Origin(name, rows), header.cells, kind)
+        if not typed and (row := first(self._fetch("overflows"))) is not None:
             raise self.origin.error(row, _TOO_MANY_CELLS)
 
     def _copy(self, blocks: Iterator[str], copy: Path) -> bool:
@@ -63,22 +65,31 @@ class DelimitedTable(SqlTable):
                 file.write(_EMPTY_LINE.sub(" \n", block) if has_gaps else block)
             file.write(f" \n{_LAST_ROW}\n" if block[-1:] in "\n" else f"\n{_LAST_ROW}\n")
         in_cells = has_commas and (has_quotes or self._separator != ",")
-        self._commas = True if self._separator == ";" else False if in_cells else None
+        self._commas = in_cells or self._separator == ";"
         return has_quotes
 
-    def _load(self, name: str, header_row: int, named: int, copy: Path, has_quotes: bool) -> None:
+    def _load(
+        self, name: str, header: "_Header", copy: Path, has_quotes: bool, typed: bool
+    ) -> None:
         """Make the view `cells` of the rows that are not empty, keeping their row numbers."""
         import duckdb
 
-        cells = [f"c{place}" for place in range(len(self._kinds))]
+        cells = [f"c{place}" for place in range(len(self._kinds))]  # one spare, for overflow
+        names = [(f"c{n}", text.strip()) for n, text in enumerate(header.cells) if text.strip()]
+        named = int(names[-1][0][1:]) + 1
+        # A note beside a sheet's table is no row; nor is a code fence, or the header over again.
+        others = ", ".join(cells[1 : named if typed else None] or ["NULL"])
+        again = " AND ".join(f"{cell} = {quoted(text)}" for cell, text in names[:3])
+        empty = f"concat(nullif(c0, '```'), {others}) = ''"
+        empty += f" OR coalesce({again}, false)" * (len(names) > 2)
         types = ", ".join(f"{cell}: 'VARCHAR'" for cell in cells)
         trimmed = ", ".join(f"nullif(trim({cell}), '') AS {cell}" for cell in cells)
         # DuckDB cannot read in parallel if a quoted cell has a line break.
         rows = f"""SELECT *, coalesce({", ".join(cells[named:])}) IS NOT NULL AS overflows,
-            coalesce(nullif(c0, '```'), {", ".join(cells[1:])}) IS NULL AS empty,
+            {empty} AS empty,
             c0 = '{_LAST_ROW}' AS last
             FROM (SELECT {trimmed} FROM read_csv({quoted(copy)}, delim = {quoted(self._separator)},
-            auto_detect = false, header = false, skip = {header_row}, columns = {{{types}}},
+            auto_detect = false, header = false, skip = {header.row}, columns = {{{types}}},
             quote = '"', escape = '"', null_padding = true, parallel = {not has_quotes},
             buffer_size = {_BLOCK}))"""
         spilled = quoted(copy.with_suffix(".parquet"))
@@ -124,26 +135,36 @@ def text_blocks(path: PathLike) -> Iterator[str]:
         raise InputError(f"{path}: cannot be read: {cause}") from error
 
 
-def _find_header(name: str, lines: list[str], kind: Kind) -> tuple[int, str, list[str]]:
-    """The row number, separator and cells of the first line that has the required names."""
-    closest: tuple[tuple[int, bool], int, list[str]] | None = None
-    for row, line in enumerate(lines, 1):
-        if not line.strip():
+class _Header(NamedTuple):
+    likeness: tuple[int, int, int]
+    row: int
+    lines: int  # more than one if a name has a line break
+    separator: str
+    cells: list[str]
+
+
+def _find_header(name: str, lines: list[str], kind: Kind) -> _Header:
+    """The first row among those most like one, since a title may say "State" too."""
+    filled = [row for row, line in enumerate(lines, 1) if line.strip()]
+    if not filled:
+        raise EmptyError(f"{name}: the file is empty")
+    found: list[_Header] = []
+    for row in filled:
+        line = lines[row - 1]
+        if not (kind.may_be_header(line) or line.count('"') % 2 or row in filled[:5]):
             continue
         for separator in sorted(_SEPARATORS, key=line.count, reverse=True):
-            try:
-                cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-            except csv.Error:
-                continue
-            if (found := kind.found(cells)) == len(kind.required):
-                return row, separator, cells
-            if closest is None or (found, len(cells) > 1) > closest[0]:
-                closest = (found, len(cells) > 1), row, cells
-    if closest is None:
-        raise EmptyError(f"{name}: the file is empty")
-    _, row, cells = closest
-    hint = "" if len(cells) > 1 else " (cells are parted by commas, semicolons, tabs or bars)"
-    raise kind.no_header(name + hint, row, cells)
+            following = (f"{line}\n" for line in lines[row - 1 : row + _HEADER_LINES])
+            reader = csv.reader(following, delimiter=separator, skipinitialspace=True)
+            with suppress(csv.Error):
+                cells = next(reader)
+                found.append(_Header(kind.likeness(cells), row, reader.line_num, separator, cells))
+    best = max(found, key=lambda header: header.likeness, default=None)
+    if best is None or best.likeness[0] < len(kind.required):
+        row, cells = (best.row, best.cells) if best else (filled[0], [])
+        hint = "" if len(cells) > 1 else " (cells are parted by commas, semicolons, tabs or bars)"
+        raise kind.no_header(name + hint, row, cells)
+    return best
 
 
 def _rows_before_open_quote(path: Path, separator: str) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 from trodden._core.arrays import Bools, Ints, first, offsets_of, places_within
 from trodden._core.errors import InputError
 from trodden.data.endings import Ending
-from trodden.data.labels import Column, Labels, as_label
+from trodden.data.labels import MISSING, Column, Labels, as_label
 from trodden.data.readers import is_table, read_table
 from trodden.data.table import Table
 from trodden.data.vectors import read_cells
@@ -69,6 +69,7 @@ def _in_episodes(table: Table, cluster: str | None, discrete: bool, trips: bool)
     fields = _cells(table, discrete, trips)
     for name in fields:
         fields[name] = fields[name].take(order)
+    fields["actions"] = _without_final_na(fields["actions"], offsets)
     ones = np.broadcast_to(1.0, len(table))
     fields |= {
         "episodes": labels,
@@ -111,6 +112,17 @@ def _ordered(table: Table) -> tuple[Labels, Ints, Ints | slice, Ints | None]:
         cause = f"episode {labels[codes[place]]!r} has step {steps[place]} twice"
         raise table.origin.take(order).error(place + 1, cause)
     return labels, offsets, order, steps
+
+
+def _without_final_na(actions: Any, offsets: Ints) -> Any:
+    """R writes NA for the action after an episode's end. Anywhere else NA is a label."""
+    if not isinstance(actions, Column) or (code := actions.labels.code("NA")) == MISSING:
+        return actions
+    rows, last = np.flatnonzero(actions.codes == code), (offsets[1:] - 1)[np.diff(offsets) > 1]
+    if len(rows) < 2 or not np.isin(rows, last).all():
+        return actions
+    labels = [None if label == "NA" else label for label in actions.labels]
+    return Column.of_distinct([*labels, None], actions.codes)
 
 
 def _flagged(fields: dict[str, Any], flags: Bools) -> Bools:

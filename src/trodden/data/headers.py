@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from fnmatch import filter as filter_names
 from fnmatch import fnmatchcase
 
 from trodden._core.errors import InputError, listing
@@ -12,6 +13,8 @@ from trodden.data.renaming import renamings, their_names
 HEADER_WITHIN = 100  # rows
 _VECTORS = ("obs", "action")  # in demonstrations, these may each be several columns
 _SHARED = ("state", "action", "edge")  # by demonstrations and other tables
+_WORD_BREAK = re.compile(r"[ .-]+|(?<=[a-z])(?=[A-Z])")
+_FAMILIES = {"obs_*": ("state", "obs_*"), "action_*": ("action", "action_*")}
 _RIVALS = {"obs": ("obs_*", "state"), "state": ("obs_*",), "action": ("action_*",)}
 
 
@@ -28,33 +31,50 @@ class Kind:
         return any(_matches(name, text) for text in (*self.required, *self.optional))
 
     @property
-    def _has_episodes(self) -> bool:
+    def has_episodes(self) -> bool:
         return "episode" in self.optional
 
     def is_vector(self, name: object) -> bool:
         """Whether a column of lists with this name is to be one column for each entry."""
         known = [*_VECTORS, *(theirs for n in _VECTORS for theirs in renamings().get(n, ()))]
-        return self._has_episodes and folded(name) in map(folded, known)
+        return self.has_episodes and folded(name) in map(folded, known)
 
-    def _ours(self, name: str) -> str:
-        """As in "Next State", which like "nextState" is next_state."""
-        joined = re.sub(r"[ .-]+|(?<=[a-z])(?=[A-Z0-9])", "_", name.strip())
-        return joined if joined != name and self.takes(folded(joined)) else name
+    def _spelt(self, header: Sequence[object]) -> list[str]:
+        """With "Next State" and "nextState" as next_state, and NumPy's "# episode" as episode."""
+        names = [" ".join(str(as_label(str(name)) or "").split()) for name in header]
+        joined = [_WORD_BREAK.sub("_", name.lstrip("# ")) for name in names]
+        # Beside a real action or action_0, something like "Action ID" is a remark.
+        settled = [
+            pattern
+            for pattern, family in _FAMILIES.items()
+            if any(fnmatchcase(folded(name), member) for name in names for member in family)
+        ]
+        return [
+            ours
+            if ours != name
+            and self.takes(folded(ours))
+            and not any(fnmatchcase(folded(ours), pattern) for pattern in settled)
+            else name
+            for name, ours in zip(names, joined, strict=True)
+        ]
 
     def _patterns(self, required: str) -> list[str]:
         theirs = [names[0] for name, names in renamings().items() if _matches(name, required)]
         return [*theirs, *required.split(" or ")]
 
-    def found(self, cells: Sequence[str]) -> int:
-        """How many of the required names a row has."""
-        names = {*map(folded, cells), *map(folded, map(self._ours, cells)), *_groups(cells)}
-        return sum(
-            any(
-                folded(pattern) in names or any(fnmatchcase(name, pattern) for name in names)
-                for pattern in self._patterns(required)
-            )
-            for required in self.required
-        )
+    def likeness(self, cells: Sequence[str]) -> tuple[int, int, int]:
+        """How many required names a row has, how many of ours in all, and how many cells."""
+        names = {*map(folded, self._spelt(cells)), *_groups(cells)}
+
+        def has(text: str) -> bool:
+            return any(folded(p) in names or filter_names(names, p) for p in self._patterns(text))
+
+        return sum(map(has, self.required)), sum(map(has, self.optional)), sum(map(bool, cells))
+
+    def may_be_header(self, line: str) -> bool:
+        """A quick test, which spares parsing most rows of data."""
+        stems = (folded(p).strip("_*") for text in self.required for p in self._patterns(text))
+        return any(stem in folded(line) for stem in stems)
 
     def no_header(self, source: object, row: int, cells: Iterable[str]) -> InputError:
         wanted = [" or ".join(self._patterns(name)) for name in self.required]
@@ -67,20 +87,23 @@ class Kind:
         """Each name that the table goes by, with its column: the user's own give way to ours."""
         # A frame's index is saved without a name, and pandas reads it back as "Unnamed: 0".
         named = [
-            (str(as_label(str(name))), place)
-            for place, name in enumerate(header)
-            if folded(name) and not folded(name).startswith("unnamed: ")
+            (name, place)
+            for place, name in enumerate(self._spelt(header))
+            if name and not folded(name).startswith("unnamed: ")
         ]
         present = {folded(name) for name, _ in named}
-        available = _groups(header) | {name: [place] for name, place in named}
+        own = [(str(as_label(str(header[place]))), place) for _, place in named]
+        spellings = {folded(name) for name, _ in own}
+        stems = {stem: places for stem, places in _groups(header).items() if stem not in spellings}
+        available, names = stems | {n: [place] for n, place in own}, [*(n for n, _ in own), *stems]
         hidden, renamed = [], list[tuple[str, int]]()
         for ours in renamings():
             if not self.takes(ours):
                 continue
-            if ours in _SHARED and ours in present and not self._has_episodes:
+            if ours in _SHARED and ours in present and not self.has_episodes:
                 continue  # the other name is meant for the episodes, and here may be a feature's
-            places = [p for name in their_names(ours, available) for p in available[name]]
-            if ours == "obs" or (ours == "action" and self._has_episodes and len(places) > 1):
+            places = [p for name in their_names(ours, names) for p in available[name]]
+            if ours == "obs" or (ours == "action" and self.has_episodes and len(places) > 1):
                 renamed += [(f"{ours}_{n}", place) for n, place in enumerate(places)]
             elif len(places) > 1:
                 raise InputError(
@@ -89,11 +112,11 @@ class Kind:
             else:
                 renamed += [(ours, place) for place in places]
             if places:
-                hidden += [ours, *(_RIVALS.get(ours, ()) if self._has_episodes else ())]
+                hidden += [ours, *(_RIVALS.get(ours, ()) if self.has_episodes else ())]
         taken = {place for _, place in renamed}
         return renamed + [
             (name, place)
-            for name, place in ((self._ours(name), place) for name, place in named)
+            for name, place in named
             if place not in taken and not any(fnmatchcase(folded(name), p) for p in hidden)
         ]
 

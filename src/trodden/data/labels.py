@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property, reduce
 from typing import Any, TypeAlias
 
@@ -19,7 +20,7 @@ MISSING = -1
 _CODE = np.int32  # of a column as read; `recoded` gives codes wide enough for arithmetic
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,29}")
-_ZERO_FRACTION = re.compile(r"(?<=[0-9])\.0+$")
+_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+(e[+-][0-9]{2})?")
 
 
 def as_label(cell: Any) -> Label | None:
@@ -38,6 +39,12 @@ def as_label(cell: Any) -> Label | None:
 def folded(name: object) -> str:
     """A column's name without its letter case and surrounding spaces."""
     return str(as_label(str(name)) or "").casefold()
+
+
+def without_fraction(text: str) -> str:
+    """3 for 3.0 or 3.000e+00, which is how whole numbers are saved from an array of floats."""
+    whole = _FLOAT.fullmatch(text) and (number := Decimal(text)) == int(number)
+    return str(int(number)) if whole else text
 
 
 def _rank(text: str) -> tuple[bool, Label]:
@@ -93,7 +100,7 @@ class Labels(ReadOnlyArrays):
         exact = {str(label): code for code, label in enumerate(self)}
         if self.are_integers:
             return exact
-        return {_ZERO_FRACTION.sub("", text): code for text, code in exact.items()} | exact
+        return {without_fraction(text): code for text, code in exact.items()} | exact
 
     def code(self, label: object) -> int:
         """The code of one label, or MISSING. Failing an exact match, 3.0 matches 3."""
@@ -101,9 +108,7 @@ class Labels(ReadOnlyArrays):
         if label is None:
             return MISSING
         code = self._codes.get(str(label))
-        return (
-            self._codes.get(_ZERO_FRACTION.sub("", str(label)), MISSING) if code is None else code
-        )
+        return self._codes.get(without_fraction(str(label)), MISSING) if code is None else code
 
     def known(self, kind: str, label: object, source: str) -> int:
         """The code of a label that must be here."""

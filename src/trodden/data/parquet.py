@@ -21,7 +21,7 @@ _MOST_ENTRIES = 250_000  # in one list
 
 
 def is_parquet(path: PathLike) -> bool:
-    return Path(path).suffix.lower() in (".parquet", ".pq")
+    return bool(re.search(r"\.(parquet|pq)(\.(gzip|gz|snappy|zstd?))?$", str(path), re.IGNORECASE))
 
 
 class ParquetTable(SqlTable):

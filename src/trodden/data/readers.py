@@ -12,6 +12,7 @@ from trodden.data.headers import Kind
 from trodden.data.parquet import ParquetTable, is_parquet
 from trodden.data.table import MemoryTable, Table
 from trodden.data.workbooks import is_workbook, read_sheet
+from trodden.data.writing import OTHER_FORMATS
 
 
 def is_table(source: Any) -> bool:
@@ -46,4 +47,9 @@ def _opened(source: Any, kind: Kind) -> Table:
         return ParquetTable(source, kind)
     if is_workbook(source):
         return read_sheet(source, kind)
+    if suffix := OTHER_FORMATS.search(str(source)):
+        raise InputError(
+            f"{source}: {suffix[0]} is not read as a table; save it as CSV or Parquet, or in "
+            "Python pass a data frame"
+        )
     return DelimitedTable(str(source), text_blocks(source), kind)

@@ -68,12 +68,20 @@ def their_names(ours: str, available: Collection[str]) -> list[str]:
     """Those of a file's columns that the user has put in the place of one of ours, if any."""
     if ours not in renamings():
         return []
-    renaming, spellings = _current.get(), {folded(name): name for name in available}
+    renaming = _current.get()
     renaming.met.setdefault(ours, {}).update(dict.fromkeys(available))
     if _absent(renaming.theirs[ours], available):
         return []
     renaming.used.add(ours)
-    return [spellings[folded(name)] for name in renaming.theirs[ours]]
+    return [_only(name, available) for name in renaming.theirs[ours]]
+
+
+def _only(name: str, available: Collection[str]) -> str:
+    """Letter case matters only where it tells columns apart, as t and T."""
+    alike = [other for other in available if folded(other) == folded(name)]
+    if len(found := [other for other in alike if other == name] or alike) > 1:
+        raise InputError(f"columns: more than one column is named {name!r}: {listing(found)}")
+    return found[0]
 
 
 def _absent(names: list[str], available: Collection[str]) -> list[str]:

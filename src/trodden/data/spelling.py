@@ -1,11 +1,14 @@
 """Labels that are one word typed in two ways, which would quietly count as two."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 
 from trodden._core.arrays import first
 from trodden.data.labels import Column, Label
 from trodden.data.table import Origin
+
+_LIST = re.compile(r"\[(?=.*\.[0-9]*[1-9])[-+0-9.e,\s]*\]", re.DOTALL)  # with a fraction
 
 
 def alike(labels: Iterable[Label]) -> list[list[str]]:
@@ -39,6 +42,18 @@ def check_spellings(kind: str, origin: Origin, *columns: Column) -> None:
                 row,
                 f"{kind} {odd!r} is {usual!r} of row {origin.row_numbers[above]} in another "
                 "spelling; spell them alike or, if they differ, give them different names",
+            )
+
+
+def check_no_lists(kind: str, origin: Origin, column: Column) -> None:
+    """Each would be a label of its own, and nothing would be learned of the numbers in it."""
+    for code, label in enumerate(() if column.labels.are_integers else column.labels):
+        if _LIST.fullmatch(str(label)):
+            prefix = "obs" if kind == "state" else kind
+            raise origin.error(
+                (column.codes == code).argmax(),
+                f"{kind} is the list {label}; give each number a column ({prefix}_0, {prefix}_1 "
+                "and so on), or save the table as Parquet",
             )
 
 

@@ -40,8 +40,8 @@ class SqlTable(Table):
 
     _database: Any
     _kinds: list[str]  # of those columns: VARCHAR, BIGINT, DOUBLE or BOOLEAN
-    # Whether a comma is the decimal mark where no number shows it; None if no cell has one.
-    _commas: bool | None = False
+    _separator = ","
+    _commas = True  # whether any cell may have one
 
     def _query(self, text: str, fetch: str) -> Any:
         return getattr(self._database.execute(text), fetch)()
@@ -81,7 +81,7 @@ class SqlTable(Table):
         step = max(_AT_ONCE // max(len(self), 1), 1)
         for start in range(0, len(places), step):
             wanted = [
-                f"coalesce(try_cast({self._number(place)} AS DOUBLE), 'NaN'::DOUBLE) AS x{n}"
+                f"coalesce({self._number(place)}, 'NaN'::DOUBLE) AS x{n}"
                 for n, place in enumerate(places[start : start + step])
             ]
             found = self._query(f"SELECT {', '.join(wanted)} FROM cells", "fetchnumpy")
@@ -90,11 +90,14 @@ class SqlTable(Table):
         return numbers
 
     def _number(self, place: int) -> str:
+        """The ways to read a cell as one, in turn."""
         if self._kinds[place] != "VARCHAR":
-            return f"c{place}"
+            return f"c{place}::DOUBLE"
         text = f"replace(c{place}, '\N{MINUS SIGN}', '-')"
-        # A point among decimal commas may mark thousands, so it must fail as a number.
-        return f"translate({text}, ',.', '.?')" if place in self._with_decimal_commas else text
+        if place in self._with_decimal_commas:  # among which a point may mark thousands, and fails
+            text = f"translate({text}, ',.', '.?')"
+        truth = f"CASE lower(c{place}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
+        return f"try_cast({text} AS DOUBLE), {truth}"
 
     def _blank(self, place: int) -> Bools:
         return self._fetch(f"coalesce(lower(c{place}::VARCHAR), 'nan') IN ('nan', 'na')")
@@ -103,11 +106,12 @@ class SqlTable(Table):
     def _with_decimal_commas(self) -> set[int]:
         """As a column's numbers show; failing that, the file's; failing that, its separator."""
         places = [place for place, kind in enumerate(self._kinds) if kind == "VARCHAR"]
-        if self._commas is None:
+        if not self._commas:
             return set()
         signs = [_shows_decimal_mark(f"c{place}", mark) for place in places for mark in ",."]
         commas, points = np.array(self._row(signs), dtype=bool).reshape(-1, 2).T
-        usual = commas.any() or (self._commas and not points.any())
+        usual = commas.any() or (self._separator == ";" and not points.any())
+        usual &= self._separator != ","
         return {
             place for place, found in zip(places, commas | (usual & ~points), strict=True) if found
         }

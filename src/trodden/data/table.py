@@ -15,6 +15,9 @@ from trodden.data.headers import Kind
 from trodden.data.labels import MISSING, Column, Labels, as_label, folded
 
 _GROUPED = re.compile(r"\W?[1-9]\d{0,2}([.,\s']\d{3})+([.,]\d+)?")
+MOST_LEVELS = 20  # of a column of categories
+_AMOUNT = re.compile(r"[^\w<>]{0,3}\d[\d.,:\s']*[^\w+]?")
+_MEASURE = re.compile(rf"{_AMOUNT.pattern}[^\W\d]{{0,4}}(/\w)?")  # such as 2.5 km
 _ROUNDED = re.compile(r"[0-9][.,][0-9]+[eE]\+(1[1-9]|2[0-9])")  # as a spreadsheet saves a long id
 _TRUTH = {"true": True, "yes": True, "1": True, "1.0": True}
 _TRUTH |= {"false": False, "no": False, "0": False, "0.0": False}
@@ -114,11 +117,26 @@ class Table(ABC):
         return column
 
     def has_numbers(self, name: str) -> bool:
-        """Whether a column is there, and most of its cells that are not empty are numbers."""
+        """Whether a column is there, and most of its cells that are not empty are meant as numbers.
+
+        They need not be ones that can be read, such as $1,500: those must fail, and not be dropped.
+        """
         if name not in self:
             return False
         place = self._place(name)
-        return bool(2 * np.isfinite(self._numbers([place])).sum() > np.sum(~self._blank(place)))
+        filled = np.sum(~self._blank(place))
+        if 2 * np.isfinite(self._numbers([place])).sum() > filled:
+            return True
+        column = self._labels(place)
+        pattern = _MEASURE if len(column.labels) > MOST_LEVELS else _AMOUNT
+        meant = np.array([*(bool(pattern.fullmatch(str(text))) for text in column.labels), False])
+        return bool(2 * meant[column.codes].sum() > filled)
+
+    def has_fractions(self, name: str) -> bool:
+        return bool((np.modf(self._numbers([self._place(name)]))[0] ** 2 > 0).any())
+
+    def is_blank(self, name: str) -> bool:
+        return bool(self._blank(self._place(name)).all())
 
     def matrix(self, names: Sequence[str], advice: str = "", *, blank_rows: bool = False) -> Floats:
         """Columns of finite numbers. `advice` is given for one that holds no numbers at all.
@@ -174,9 +192,11 @@ class MemoryTable(Table):
 
     def __init__(self, source: Any, kind: Kind) -> None:
         if isinstance(source, Mapping) or hasattr(source, "items"):
-            named = list(source.items())
+            named = [*_named_index(source), *source.items()]
         else:
-            named = [(column, source[column]) for column in source.columns]
+            named = [
+                (name, source[name]) for name in getattr(source, "column_names", source.columns)
+            ]
         name, named = kind.role, [e for key, cells in named for e in _entries(key, cells, kind)]
         self._columns = [_as_array(cells) for _, cells in named]
         for (column, _), cells in zip(named, self._columns, strict=True):
@@ -203,6 +223,12 @@ class MemoryTable(Table):
         return np.isnan(cells) if cells.dtype.kind == "f" else ~Column.of(cells).filled
 
 
+def _named_index(frame: Any) -> list[tuple[Any, Any]]:
+    """The levels of a pandas index, as columns."""
+    names = getattr(getattr(frame, "index", None), "names", ())
+    return [(n, frame.index.get_level_values(n)) for n in names if n is not None and n not in frame]
+
+
 def _entries(name: Any, cells: Any, kind: Kind) -> list[tuple[Any, Any]]:
     """A column as it is or, if each cell is an observation or an action, one for each entry."""
     if not kind.is_vector(name):
@@ -220,7 +246,14 @@ def _entries(name: Any, cells: Any, kind: Kind) -> list[tuple[Any, Any]]:
 
 
 def _as_array(cells: Any) -> Any:
-    array = np.asarray(cells, dtype=None if hasattr(cells, "dtype") else object)
+    cells = (
+        cells.to_pylist()
+        if getattr(cells, "null_count", 0) and hasattr(cells, "to_pylist")
+        else cells
+    )
+    array = np.asarray(
+        cells, dtype=object if isinstance(cells, list) or not hasattr(cells, "__array__") else None
+    )
     if array.dtype.kind == "f" and hasattr(cells, "to_list") and (np.abs(array) >= 2**53).any():
         return np.array(cells.to_list(), dtype=object)  # long ids beside an empty cell
     return array
@@ -228,6 +261,8 @@ def _as_array(cells: Any) -> Any:
 
 def as_number(cell: Any) -> float:
     try:
-        return float(cell)
+        return float(
+            {"true": 1, "false": 0}.get(cell.lower(), cell) if isinstance(cell, str) else cell
+        )
     except (TypeError, ValueError):
         return np.nan

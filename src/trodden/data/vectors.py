@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from trodden._core.arrays import Bools, Floats, ReadOnlyArrays
 from trodden._core.errors import InputError
-from trodden.data.labels import Column, folded
+from trodden.data.labels import Column, folded, without_fraction
 from trodden.data.table import Table
 
 Path: TypeAlias = tuple[str | int, ...]  # the keys that lead to one array of a nested value
+_PLAIN = re.compile(r"0|-?[1-9][0-9]{0,29}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,11 +108,19 @@ def read_cells(table: Table) -> tuple[Column | Vectors, Column | Vectors]:
         states = table.labels("state")
     if acted:
         return states, Vectors(acted, table.matrix([f"action_{n}" for n in acted], blank_rows=True))
-    if not (observed and table.has_numbers("action")):
-        return states, table.optional_labels("action")
-    actions = Vectors(("0",), table.matrix(["action"], blank_rows=True))
-    whole = actions.values[actions.filled] % 1 == 0
-    return states, as_column(actions.values) if whole.all() else actions
+    if observed and table.has_numbers("action") and table.has_fractions("action"):
+        return states, Vectors(("0",), table.matrix(["action"], blank_rows=True))
+    actions = table.optional_labels("action")
+    return states, _as_integers(actions) if observed else actions
+
+
+def _as_integers(column: Column) -> Column:
+    """If that is all that they are, though written as 1.0 and with NA for none. 007 is a label."""
+    texts = [without_fraction(str(label)) for label in column.labels]
+    numbers = [None if text.lower() in ("na", "nan") else text for text in texts]
+    if column.labels.are_integers or not all(_PLAIN.fullmatch(n) for n in filter(None, numbers)):
+        return column
+    return Column.of_distinct([n and int(n) for n in [*numbers, None]], column.codes)
 
 
 def as_column(rows: Floats) -> Column:
@@ -120,15 +129,19 @@ def as_column(rows: Floats) -> Column:
     return Column.with_gaps(rows[filled, 0].astype(np.int64), filled)
 
 
+def _is_remark(table: Table, name: str) -> bool:
+    return not (table.has_numbers(name) or table.is_blank(name))
+
+
 def _entries(table: Table, prefix: str, single: str) -> tuple[str, ...]:
     """What follows the prefix in the names of columns; none if the single column is meant."""
     start = len(prefix) + 1
     names = [name[start:] for name in table.names if folded(name).startswith(f"{prefix}_")]
     numbered = sorted((name for name in names if re.fullmatch("[0-9]{1,9}", name)), key=int)
-    if not numbered and single in table:
+    if single in table and not (numbered and (int(numbered[0]) == 0 or len(numbered) > 1)):
         return ()
     if numbered:  # beside which a column of text, such as action_name, is a remark
-        names = [n for n in names if n.isdecimal() or table.has_numbers(f"{prefix}_{n}")]
+        names = [n for n in names if n.isdecimal() or not _is_remark(table, f"{prefix}_{n}")]
     if len(names) > len(numbered):
         return tuple(names)
     for expected, name in enumerate(numbered, 1 if numbered and int(numbered[0]) else 0):

@@ -46,7 +46,9 @@ def read_sheet(path: PathLike, kind: Kind) -> DelimitedTable:
                 hint = suggestion(asked, names)
                 raise InputError(f"{file} has no sheet {asked!r}{hint}; it has {listing(names)}")
             sheets = {
-                name: book.get_sheet_by_name(name, load_merged_cells=False)
+                name: book.get_sheet_by_name(
+                    name, load_merged_cells=not file.lower().endswith("ods")
+                )
                 for name in names
                 if not asked or folded(name) == folded(asked)
             }
@@ -56,7 +58,7 @@ def read_sheet(path: PathLike, kind: Kind) -> DelimitedTable:
         raise InputError(f"{file}: not a spreadsheet, or a damaged one ({error})") from error
     name = _chosen(file, {name: s for name, s in sheets.items() if s.start is not None}, kind)
     label = f"{file}#{name}" if len(names) > 1 else file
-    return DelimitedTable(label, _text(_rows(sheets[name])), kind)
+    return DelimitedTable(label, _text(_rows(sheets[name])), kind, typed=True)
 
 
 def _check_size(file: str) -> None:
@@ -82,12 +84,14 @@ def _chosen(file: str, sheets: dict[str, Any], kind: Kind) -> str:
     if not sheets:
         raise EmptyError(f"{file}: the file is empty")
     found = {
-        name: max(map(kind.found, islice(_rows(sheet), HEADER_WITHIN)), default=0)
+        name: max(map(kind.likeness, islice(_rows(sheet), HEADER_WITHIN)), default=(0, 0, 0))
         for name, sheet in sheets.items()
     }
-    fitting = [name for name in sheets if found[name] == len(kind.required)]
+    fitting = [name for name in sheets if found[name][0] == len(kind.required)]
     if len(fitting) > 1 and len(own := [n for n in fitting if folded(n) == kind.role]) == 1:
         return own[0]
+    if kind.has_episodes:  # a codebook or a table of features may say "state" too
+        fitting = [name for name in fitting if found[name][1] == max(found.values())[1]]
     if len(fitting) > 1:
         raise InputError(
             f"{file}: the sheets {listing(fitting)} could each be the {kind.role}; name one, as in "
@@ -97,8 +101,20 @@ def _chosen(file: str, sheets: dict[str, Any], kind: Kind) -> str:
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
-    """From the sheet's first row, so that errors give its own row numbers."""
-    return ([_cell(value) for value in row] for row in sheet.iter_rows())
+    """From the sheet's first row, so that errors give its own row numbers.
+
+    Cells that are merged down a column each get their value.
+    """
+    below: dict[int, list[int]] = {}
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        for number in range(top + 1, min(bottom, sheet.end[0]) + 1) if left == right else ():
+            below.setdefault(number, []).append(left - sheet.start[1])
+    above: list[str] = []
+    for number, row in enumerate(sheet.iter_rows()):
+        cells = [_cell(value) for value in row]
+        for place in (place for place in below.get(number, ()) if 0 <= place < len(above)):
+            cells[place] = above[place]
+        yield (above := cells)
 
 
 def _cell(value: Any) -> str:
@@ -111,5 +127,5 @@ def _cell(value: Any) -> str:
 def _text(rows: Iterator[list[str]]) -> Iterator[str]:
     while some := list(islice(rows, _ROWS_AT_ONCE)):
         block = io.StringIO()
-        csv.writer(block, delimiter="\t", lineterminator="\n").writerows(some)
+        csv.writer(block, lineterminator="\n").writerows(some)
         yield block.getvalue()

@@ -19,7 +19,11 @@ from trodden.data.parquet import is_parquet, write_parquet
 Columns: TypeAlias = Mapping[str, Column | NDArray[Any]]
 
 _ROWS_PER_WRITE = 100_000
-_NOT_WRITTEN = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".gz", ".h5", ".hdf5", ".pkl", ".npy")
+OTHER_FORMATS = re.compile(
+    r"\.(feather|arrow|dta|sav|sas7bdat|rds|rdata|mat|jsonl?|npy|zip|bz2|xz|zst|shp|gpkg|trodden)$",
+    re.I,
+)
+_ONLY_READ = re.compile(r"\.(xls[xmb]?|ods|gz|h5|hdf5|pkl)$", re.I)
 # Text that a spreadsheet would run. It is written behind an apostrophe, which reading takes off.
 _FORMULA = re.compile(r"'*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?")
@@ -68,8 +72,8 @@ def _numbers(array: NDArray[Any]) -> Iterable[str]:
 
 def check_table_name(path: PathLike) -> None:
     """CSV under the name of another format would open nowhere."""
-    if (suffix := Path(path).suffix.lower()) in _NOT_WRITTEN:
-        raise InputError(f"{path}: {suffix} is not written; use .csv, .tsv or .parquet")
+    if suffix := OTHER_FORMATS.search(str(path)) or _ONLY_READ.search(str(path)):
+        raise InputError(f"{path}: {suffix[0]} is not written; use .csv, .tsv or .parquet")
 
 
 def write_table(path: PathLike, columns: Columns) -> None:

@@ -10,7 +10,7 @@ from trodden._core.arrays import Bools
 from trodden.data.demonstrations import Demonstrations, read_unlabeled
 from trodden.data.labels import Column
 from trodden.data.making import env_name, time_limit
-from trodden.data.spelling import check_spellings
+from trodden.data.spelling import check_no_lists, check_spellings
 from trodden.envs.columns import named_as, space_shown_by
 from trodden.envs.pairs import Pairs
 from trodden.envs.plausibility import check_plausible, outside_bounds
@@ -123,6 +123,7 @@ def _spaces(read: Sequence[Demonstrations[Any]], env: Any) -> tuple[Space, Space
         for kind, cells in (("state", read[0].states), ("action", read[0].actions)):
             if isinstance(cells, Column):
                 check_spellings(kind, read[0].origin, cells)
+                check_no_lists(kind, read[0].origin, cells)
         seen = space_shown_by("observation", _together([demos.states for demos in read]))
         done = space_shown_by("action", _together([demos.actions for demos in read]))
     else:
