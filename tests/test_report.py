@@ -19,6 +19,7 @@ from trodden import MDP, CausalIRL, Graph, SparseIRL, report
 from trodden.data.segments import Segments
 from trodden.neural import AIRL, BC, GAIL, InfoGAIL, seeing
 from trodden.report import review, write_report
+from trodden.report.checks import _of_calibration
 from trodden.report.forecasts import CHANCE, HABIT, Choices, forecast_of_draws
 from trodden.tasks import City, GridWorld, Highway, MazeExpert, maze
 
@@ -98,6 +99,15 @@ def test_the_rivals_and_calibration_of_a_bent_coin():
     assert found.calibration.stated == pytest.approx([0.4, 0.6])
     assert found.calibration.observed == pytest.approx([1 - heads.mean(), heads.mean()])
     assert found.calibration.miss == pytest.approx(0.2, abs=0.015)
+
+
+@pytest.mark.parametrize(("said", "level"), [(0.004, "pass"), (0.01, "caution"), (1e-3, "caution")])
+def test_a_rare_choice_must_be_as_rare_as_it_is_said_to_be(said, level):
+    count = 20_000
+    made, pairs = np.random.default_rng(0).random(count) < 0.004, Segments(2 * np.arange(count + 1))
+    taken, groups = 2 * np.arange(count) + made, np.arange(count) % 50
+    choices = Choices(pairs, np.tile([1 - said, said], count), taken, np.ones(count), groups)
+    assert _of_calibration(choices.forecast(np.tile([0, 1], count)).calibration).level == level
 
 
 def test_what_is_within_reach_is_the_truths_score(truth):

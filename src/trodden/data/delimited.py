@@ -24,7 +24,7 @@ from trodden.data.writing import unescaped
 _SEPARATORS = ",;\t|"
 _BLOCK = 1 << 22  # characters
 _HELD_IN_MEMORY = 1 << 23  # bytes; a larger file's cells would take more room than its arrays
-_QUICK_TO_WRITE = "COMPRESSION uncompressed, WRITE_BLOOM_FILTER false, DICTIONARY_SIZE_LIMIT 10000"
+_QUICK_TO_WRITE = "COMPRESSION uncompressed, WRITE_BLOOM_FILTER false"
 _HEADER_LINES = 20
 _LAST_ROW = "the end of the file"
 _TOO_MANY_CELLS = "there are more cells than the header has names (is a separator unquoted?)"
@@ -98,7 +98,9 @@ class DelimitedTable(SqlTable):
                 self._database.execute(f"CREATE TEMP TABLE parsed AS {rows}")
                 stored = "SELECT rowid AS row, * FROM parsed"
             else:
-                options = f"ROW_GROUP_SIZE {max(2**19 // len(cells), 2048)}, {_QUICK_TO_WRITE}"
+                # Each column's dictionary takes room for its limit at once.
+                options = f"""ROW_GROUP_SIZE {max(2**19 // len(cells), 2048)},
+                    DICTIONARY_SIZE_LIMIT {50_000 // len(cells)}, {_QUICK_TO_WRITE}"""
                 # With more threads, DuckDB would hold all the rows to keep them in order.
                 connection(threads=1).execute(f"COPY ({rows}) TO {spilled} ({options})")
                 stored = f"SELECT file_row_number AS row, * FROM read_parquet({spilled})"

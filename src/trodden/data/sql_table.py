@@ -19,7 +19,9 @@ def _engine(process: int, threads: int | None) -> Any:
     """In-memory databases are kept, since starting one takes longer than a small file."""
     import duckdb
 
-    settings: dict[str, Any] = {"temp_directory": ""} | ({"threads": threads} if threads else {})
+    # The time that this optimiser takes grows with the square of the number of columns.
+    settings: dict[str, Any] = {"disabled_optimizers": "common_subexpressions"}
+    settings |= {"temp_directory": ""} | ({"threads": threads} if threads else {})
     off = ("autoinstall_known_extensions", "enable_external_file_cache")
     return duckdb.connect(config=settings | dict.fromkeys(off, False))
 

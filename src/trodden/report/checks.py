@@ -124,7 +124,13 @@ def _of_calibration(found: Calibration) -> Finding:
         text = "Its actions are more scattered than its errors call for, which is the safe side."
         return Finding("note", "calibration", text)
     level = graded(found.miss, *((0.1, 0.4) if found.is_of_intervals else (0.05, 0.15)))
-    if level == "pass":
+    if level == "pass" and found.rare_miss > 0.2:  # such as replacing an engine, which is the point
+        level = "caution"
+        text = (
+            "Its probabilities of rare choices are off: they are out by at least "
+            f"{percent(found.rare_miss)} on how often those are made."
+        )
+    elif level == "pass":
         text = "Its probabilities hold: things happen about as often as it says."
     elif found.is_of_intervals:
         worst = np.argmax(found.stated - found.observed)

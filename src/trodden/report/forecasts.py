@@ -15,6 +15,7 @@ CHANCE, HABIT = "chance", "ignoring the state"
 _FOLDS = 5
 _SURE = 0.99  # the one-sided level at which a difference is clear
 _BINS = np.array([0.003, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])
+_RARE = 0.2
 _COVERAGES = np.arange(1, 10) / 10
 
 
@@ -27,6 +28,7 @@ class Calibration:
     noise: Floats  # the standard error of `observed`
     miss: float  # a share of decisions: those that the probabilities misplace, beyond noise
     is_of_intervals: bool = False  # if so, `miss` is negative where they are too wide
+    rare_miss: float = 0  # the same, as a share of the decisions for options under one in five
 
 
 @dataclass(frozen=True)
@@ -133,7 +135,13 @@ class Choices:
         )
         noise = np.sqrt(np.maximum(variance, 0))
         miss = np.maximum(np.abs(found - expected) - 2 * noise, 0).sum() / (2 * taken.sum())
-        return Calibration(expected / total, found / total, noise / total, float(miss))
+        rare = expected / total <= _RARE
+        seen, foreseen = found[rare].sum(), expected[rare].sum()
+        larger = max(seen, foreseen, 1)
+        rare_miss = max(abs(seen - foreseen) - 3 * np.sqrt(larger), 0) / larger
+        return Calibration(
+            expected / total, found / total, noise / total, float(miss), rare_miss=float(rare_miss)
+        )
 
 
 def forecast_of_draws(
