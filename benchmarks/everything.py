@@ -96,10 +96,14 @@ def listed(family, *names):
 
 def cell(found):
     seconds = found["call_seconds"]
-    call = f"{seconds * 1e6:.0f} µs" if seconds < 1e-3 else f"{seconds:.3g}"
+    call = f"{seconds * 1e6:.0f} µs" if seconds < 1e-3 else rounded(seconds)
     if "seconds" not in found:
-        return f"{call}, +{max(found['call_megabytes'], 0):,.0f} MB"
-    return f"{call} ({found['seconds']:.3g}, {found['megabytes']:,.0f} MB)"
+        return call + f" (+{found['call_megabytes']:,.0f} MB)" * (found["call_megabytes"] > 10)
+    return f"{call} ({rounded(found['seconds'])}, {found['megabytes']:,.0f} MB)"
+
+
+def rounded(number):
+    return f"{float(f'{number:.2g}'):g}"
 
 
 def main(family=None, *names):
@@ -120,7 +124,7 @@ def main(family=None, *names):
         print("|---" * (len(sizes) + 2) + "|")
         for name, found in rows.items():
             growth = found[-1]["call_seconds"] / found[-2]["call_seconds"]
-            print(f"| {name} | {' | '.join(map(cell, found))} | {growth:.1f} |", flush=True)
+            print(f"| {name} | {' | '.join(map(cell, found))} | {rounded(growth)} |", flush=True)
 
 
 if __name__ == "__main__":

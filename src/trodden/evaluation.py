@@ -1,6 +1,5 @@
 """Scoring a model on demonstrations, in an environment, or both."""
 
-import os
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from trodden._core.errors import InputError, check_whole
 from trodden._core.seeds import generator
 from trodden.data.making import opened, time_limit
 from trodden.envs.rollouts import run_episodes
-from trodden.loading import load
+from trodden.loading import as_fit
 from trodden.model.fit import Fit
 
 
@@ -35,9 +34,7 @@ def evaluate(
     """
     if demonstrations is None and env is None:
         raise InputError("give demonstrations or an environment (--env) to evaluate on")
-    fit = load(model) if isinstance(model, str | os.PathLike) else model
-    if not isinstance(fit, Fit) and (demonstrations is not None or not callable(fit)):
-        raise InputError(f"expected a fit or the path of a model; got {type(fit).__name__}")
+    fit = model if demonstrations is None and callable(model) else as_fit(model)
     if repair and not hasattr(fit, "graph"):
         raise InputError("repair applies only to trips on a graph")
     options = {"repair": True} if repair else {}

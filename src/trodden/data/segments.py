@@ -46,6 +46,10 @@ class Segments(ReadOnlyArrays):
     def sum_layers(self, layers: Floats) -> Floats:
         return np.add.reduceat(layers, self.offsets[:-1], axis=1)
 
+    def brier_scores(self, chances: Floats) -> Floats:
+        """For each layer and row, `sum over a' of (1[a' = a] - chances(a'))^2 / 2`."""
+        return (1 + self.spread_layers(self.sum_layers(chances**2))) / 2 - chances
+
     def max(self, per_row: Floats) -> Floats:
         """For one layer or a stack of them."""
         return np.maximum.reduceat(per_row, self.offsets[:-1], axis=-1)

@@ -2,17 +2,10 @@
 
 import numpy as np
 
-from trodden._core.arrays import Floats
 from trodden.data.decisions import Decisions
 from trodden.data.segments import Segments
 from trodden.exact.entropy import Entropy
 from trodden.exact.planning import Plan
-
-
-def brier_scores(plan: Plan, segments: Segments) -> Floats:
-    """For each layer and row, `sum over a' of (1[a' = a] - pi(a'))^2 / 2`."""
-    concentration = segments.spread_layers(segments.sum_layers(plan.probabilities**2))
-    return (1 + concentration) / 2 - plan.probabilities
 
 
 def score(
@@ -33,7 +26,7 @@ def score(
     return {
         "log_likelihood": total(logs),
         "loss": float(-total(plan.advantages) / weight),
-        "brier": float(total(brier_scores(plan, segments)) / weight),
+        "brier": float(total(segments.brier_scores(plan.probabilities)) / weight),
         "accuracy": float(total(likeliest / ties) / weight),  # tied actions share the credit
         "zero_probability": float(total(np.isneginf(logs)) / weight),
         "decisions": len(decisions),

@@ -14,7 +14,6 @@ from trodden.data.decisions import Decisions
 from trodden.exact.evidence import Evidence
 from trodden.exact.newton import Driver
 from trodden.exact.objective import Point, Ridge
-from trodden.exact.scores import brier_scores
 
 _FOLDS = 5
 _WEAKEST, _STRONGEST = -8, 24  # in half decades
@@ -84,7 +83,7 @@ class _Validation:
     def _scored(self, fits: list[Point]) -> _Trial:
         total, evidence = 0.0, self._evidence
         for fit, rows in zip(fits, self._held_out, strict=True):
-            scores = brier_scores(fit.plan, fit.problem.segments)
+            scores = fit.problem.segments.brier_scores(fit.plan.probabilities)
             total += evidence.weights[rows] @ scores.ravel()[evidence.cells[rows]] / evidence.unit
             total += float(np.vdot(self._unseen, scores)) / len(fits)
         return _Trial(float(total), fits)

@@ -32,10 +32,6 @@ def _per_pair(
     return np.concatenate(thread_map(part, range(0, len(pairs), _CHUNK)), dtype=float)
 
 
-def _likeliest(policy: NeuralPolicy, mixture: Mixture) -> Floats:
-    return policy.users_actions(mixture.action(mixture.weights.argmax(axis=-1), None))
-
-
 def _episode_logs(policy: NeuralPolicy, pairs: Pairs) -> Floats:
     """The log-likelihood of each episode under each code."""
     logs = (
@@ -57,7 +53,9 @@ def action_errors(policy: NeuralPolicy, pairs: Pairs, codes: Ints) -> dict[str, 
 
     Real entries give a root mean square, in the user's units. Choices give the share that is wrong.
     """
-    predicted = _per_pair(policy, pairs, codes, lambda mixture, _: _likeliest(policy, mixture))
+    predicted = _per_pair(
+        policy, pairs, codes, lambda mixture, _: policy.users_actions(mixture.likeliest())
+    )
     return _errors(policy.action_space, pairs, predicted)
 
 
@@ -119,7 +117,7 @@ def score(policy: NeuralPolicy, pairs: Pairs) -> dict[str, float]:
             accuracy = (mixture.chances.argmax(axis=-1) == actions).all(axis=-1)
         impossible = logs < IMPOSSIBLE / 2
         return np.column_stack(
-            [brier, accuracy, impossible, energy, logs, _likeliest(policy, mixture)]
+            [brier, accuracy, impossible, energy, logs, policy.users_actions(mixture.likeliest())]
         )
 
     each, logs, predicted = np.hsplit(_per_pair(policy, pairs, codes, measures), [4, 5])

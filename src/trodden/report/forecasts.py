@@ -92,8 +92,7 @@ class Choices:
         return Forecast(losses, rivals, self.weights, self.groups, self._calibration(), missed)
 
     def _briers(self, chances: Floats) -> Floats:
-        concentration = self.situations.spread(self.situations.sum(chances**2))
-        return ((1 + concentration) / 2 - chances)[self.taken]
+        return self.situations.brier_scores(chances[None])[0, self.taken]
 
     def _counts(self, weights: Floats) -> tuple[Floats, Floats]:
         """How often each option was taken, and how often it was offered."""
