@@ -47,30 +47,32 @@ class DelimitedTable(SqlTable):
         header = _find_header(name, lines[:HEADER_WITHIN], kind)
         self._separator, self._kinds = header.separator, ["VARCHAR"] * (len(header.cells) + 1)
         copy, below = Path(folder, "rows.csv"), "\n".join(lines[header.row + header.lines - 1 :])
-        has_quotes = self._copy(chain([" \n" * header.row, below], blocks), copy)
-        self._load(name, header, copy, has_quotes, typed)
+        marks = self._copy(chain([f"{header.separator}\n" * header.row, below], blocks), copy)
+        self._load(name, header, copy, marks, typed)
         copy.unlink()
         rows = self._fetch(f"(row + {header.row + 1})::INT")
         super().__init__(Origin(name, rows), header.cells, kind)
         if not typed and (row := first(self._fetch("overflows"))) is not None:
             raise self.origin.error(row, _TOO_MANY_CELLS)
 
-    def _copy(self, blocks: Iterator[str], copy: Path) -> bool:
-        """Write the rows with no empty lines, which DuckDB would skip. Says if any has quotes."""
-        has_quotes = has_commas = False
+    def _copy(self, blocks: Iterator[str], copy: Path) -> set[str]:
+        """Write the rows with no empty lines, which DuckDB would skip.
+
+        Returns which of a quotation mark, a comma and some kind of space they may have.
+        """
+        marks: set[str] = set()
         with copy.open("w", encoding="utf-8", newline="") as file:
             for block in blocks:
-                has_quotes, has_commas = has_quotes or '"' in block, has_commas or "," in block
                 has_gaps = "\n\n" in block or block.startswith("\n")
+                marks.update(mark for mark in '", ' if mark in block)
+                marks.update(" " * (has_gaps or not block.isascii()))
                 file.write(_EMPTY_LINE.sub(" \n", block) if has_gaps else block)
-            file.write(f" \n{_LAST_ROW}\n" if block[-1:] in "\n" else f"\n{_LAST_ROW}\n")
-        in_cells = has_commas and (has_quotes or self._separator != ",")
+            file.write(("" if block[-1:] in "\n" else "\n") + f"{_LAST_ROW}\n")
+        in_cells = "," in marks and ('"' in marks or self._separator != ",")
         self._commas = in_cells or self._separator == ";"
-        return has_quotes
+        return marks
 
-    def _load(
-        self, name: str, header: "_Header", copy: Path, has_quotes: bool, typed: bool
-    ) -> None:
+    def _load(self, name: str, header: "_Header", copy: Path, marks: set[str], typed: bool) -> None:
         """Make the view `cells` of the rows that are not empty, keeping their row numbers."""
         import duckdb
 
@@ -80,18 +82,20 @@ class DelimitedTable(SqlTable):
         # A note beside a sheet's table is no row; nor is a code fence, or the header over again.
         others = ", ".join(cells[1 : named if typed else None] or ["NULL"])
         again = " AND ".join(f"{cell} = {quoted(text)}" for cell, text in names[:3])
-        empty = f"concat(nullif(c0, '```'), {others}) = ''"
+        empty = f"coalesce(nullif(c0, '```'), {others}) IS NULL"
         empty += f" OR coalesce({again}, false)" * (len(names) > 2)
         types = ", ".join(f"{cell}: 'VARCHAR'" for cell in cells)
-        trimmed = ", ".join(f"nullif(trim({cell}), '') AS {cell}" for cell in cells)
         # DuckDB cannot read in parallel if a quoted cell has a line break.
+        parsed = f"""read_csv({quoted(copy)}, delim = {quoted(self._separator)}, quote = '"',
+            escape = '"', auto_detect = false, header = false, skip = {header.row},
+            columns = {{{types}}}, null_padding = true, parallel = {'"' not in marks},
+            buffer_size = {_BLOCK})"""
+        for tidy in ("trim({})", "nullif({}, '')") if " " in marks else ():
+            parsed = (
+                f"(SELECT {', '.join(f'{tidy.format(c)} AS {c}' for c in cells)} FROM {parsed})"
+            )
         rows = f"""SELECT *, coalesce({", ".join(cells[named:])}) IS NOT NULL AS overflows,
-            {empty} AS empty,
-            c0 = '{_LAST_ROW}' AS last
-            FROM (SELECT {trimmed} FROM read_csv({quoted(copy)}, delim = {quoted(self._separator)},
-            auto_detect = false, header = false, skip = {header.row}, columns = {{{types}}},
-            quote = '"', escape = '"', null_padding = true, parallel = {not has_quotes},
-            buffer_size = {_BLOCK}))"""
+            {empty} AS empty, c0 = '{_LAST_ROW}' AS last FROM {parsed}"""
         spilled = quoted(copy.with_suffix(".parquet"))
         try:
             if copy.stat().st_size <= _HELD_IN_MEMORY:

@@ -56,14 +56,14 @@ class SqlTable(Table):
 
     def _labels(self, place: int) -> Column:
         cell, kind = f"c{place}", self._kinds[place]
-        integer = f"try_cast({cell} AS BIGINT)"
-        exact = f"{integer}::{kind} IS NOT DISTINCT FROM {cell}"
-        if kind == "DOUBLE":
-            exact += f" AND coalesce(abs({cell}), 0) < 2 ** 53"
-        inexact = f"SELECT 1 FROM cells WHERE NOT ({exact}) LIMIT 1"
-        if kind != "BOOLEAN" and not self._query(inexact, "fetchall"):
-            (small,) = self._row([f"bool_and({integer} BETWEEN -2147483647 AND 2147483647)"])
-            integers = np.ma.asarray(self._fetch(f"{integer}::INT" if small else integer))
+        for size in () if kind == "BOOLEAN" else ("INT", "BIGINT"):
+            integer = f"try_cast({cell} AS {size})"
+            exact = f"{integer}::{kind} IS NOT DISTINCT FROM {cell}"
+            if kind == "DOUBLE":
+                exact += f" AND coalesce(abs({cell}), 0) < 2 ** 53"
+            if self._query(f"SELECT 1 FROM cells WHERE NOT ({exact}) LIMIT 1", "fetchall"):
+                continue
+            integers = np.ma.asarray(self._fetch(integer))
             if not np.ma.is_masked(integers):
                 return Column.of(integers.data)
             return Column.with_gaps(integers.compressed(), ~np.ma.getmaskarray(integers))
@@ -96,10 +96,11 @@ class SqlTable(Table):
         if self._kinds[place] != "VARCHAR":
             return f"c{place}::DOUBLE"
         text = f"replace(c{place}, '\N{MINUS SIGN}', '-')"
+        texts = [f"c{place}", text]  # the second is tried only where the first fails
         if place in self._with_decimal_commas:  # among which a point may mark thousands, and fails
-            text = f"translate({text}, ',.', '.?')"
+            texts = [f"translate({text}, ',.', '.?')"]
         truth = f"CASE lower(c{place}) WHEN 'true' THEN 1 WHEN 'false' THEN 0 END"
-        return f"try_cast({text} AS DOUBLE), {truth}"
+        return ", ".join([*(f"try_cast({text} AS DOUBLE)" for text in texts), truth])
 
     def _blank(self, place: int) -> Bools:
         return self._fetch(f"coalesce(lower(c{place}::VARCHAR), 'nan') IN ('nan', 'na')")
