@@ -36,8 +36,8 @@ def summary(curve, score):
     }
 
 
-def race(name, core, record):
-    score, pin = classic.scale(name), ("taskset", "-c", core)
+def race(name, score, core, record):
+    pin = "taskset", "-c", core
     with tempfile.TemporaryDirectory() as folder:
         path, cache = Path(folder, "demos.npz"), f"XDG_CACHE_HOME={folder}"
         for seed in classic.SEEDS:
@@ -55,5 +55,7 @@ def race(name, core, record):
 
 if __name__ == "__main__":
     record, cores = recorder("versus_gail"), sorted(os.sched_getaffinity(0))
+    # Made here, since Gymnasium's imports fail when two threads start them at once.
+    scores = [classic.scale(name) for name in classic.TASKS]
     with ThreadPoolExecutor(len(cores)) as pool:
-        list(pool.map(race, classic.TASKS, cores * 2, [record] * 2))
+        list(pool.map(race, classic.TASKS, scores, cores * 2, [record] * 2))

@@ -29,9 +29,14 @@ def write_pairs(demos, path):
     )
 
 
-def race(task, seed):
-    expert, core = Expert.find(DATA / "mujoco_experts", task), cores.get()
-    scale, demos = scale_of(expert, RESULTS / "mujoco"), expert.demonstrations(4, seed)
+def prepare(task, seed):
+    """Runs on the main thread, since Gymnasium's imports fail when two start them at once."""
+    expert = Expert.find(DATA / "mujoco_experts", task)
+    return task, seed, scale_of(expert, RESULTS / "mujoco"), expert.demonstrations(4, seed)
+
+
+def race(task, seed, scale, demos):
+    core = cores.get()
     target = scale["random"] + TARGET * (scale["expert"] - scale["random"])
 
     def side(name, python, script, path, start, seconds):
@@ -61,4 +66,4 @@ if __name__ == "__main__":
     for core in os.sched_getaffinity(0):
         cores.put(core)
     with ThreadPoolExecutor(cores.qsize()) as pool:
-        list(pool.map(lambda one: race(one[0], int(one[1])), races))
+        list(pool.map(lambda one: race(*one), [prepare(task, int(seed)) for task, seed in races]))
