@@ -8,6 +8,7 @@ import os
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from queue import SimpleQueue
 
@@ -35,8 +36,16 @@ def prepare(task, seed):
     return task, seed, scale_of(expert, RESULTS / "mujoco"), expert.demonstrations(4, seed)
 
 
-def race(task, seed, scale, demos):
+@contextmanager
+def free_core():
     core = cores.get()
+    try:
+        yield core
+    finally:
+        cores.put(core)
+
+
+def race(task, seed, scale, demos):
     target = scale["random"] + TARGET * (scale["expert"] - scale["random"])
 
     def side(name, python, script, path, start, seconds):
@@ -47,7 +56,7 @@ def race(task, seed, scale, demos):
         record(task=task, seed=seed, side=name, start=start, seconds=clock, steps=steps, **scores)
         return clock
 
-    with tempfile.TemporaryDirectory() as folder:
+    with free_core() as core, tempfile.TemporaryDirectory() as folder:
         ours, theirs = Path(folder, "demos.csv"), Path(folder, "pairs.npz")
         demos.save(ours)
         write_pairs(demos, theirs)
@@ -56,7 +65,6 @@ def race(task, seed, scale, demos):
         )
         for start in STARTS[task]:
             side("imitation", peer, "run_imitation_mujoco.py", theirs, start, PATIENCE * taken)
-    cores.put(core)
 
 
 if __name__ == "__main__":
