@@ -12,6 +12,7 @@ from scipy.special import logsumexp
 import trodden
 from trodden import Demonstrations, Graph
 from trodden.exact.objective import Point, Ridge
+from trodden.exact.routes import fields
 from trodden.exact.routes.lesson import RouteLesson
 from trodden.tasks import City
 
@@ -81,6 +82,19 @@ def test_long_trips_whose_exponentials_underflow():
     assert imbalance(fit.flows(demand), demand) < 1e-9
     found = trodden.CausalIRL().fit(fit.sample(400, demand=demand), Graph.read(frame, use="time"))
     assert abs(found.weights["time"] + 40) < 3 * found.stderr["time"] < 6
+
+
+def test_far_destinations_share_as_few_factorisations_as_a_road_allows(monkeypatch):
+    # A potential serves five nodes each way, so 55 in a row take five, after the plain attempt.
+    frame = edges(*[(i, j, 1) for i in range(55) for j in (i - 1, i + 1) if 0 <= j < 55])
+    fit = trodden.plan(Graph.read(frame, use="time"), {"time": -40})
+    trips = [(0 if goal > 27 else 54, goal, 1) for goal in range(55)]
+    made, real = [], fields.Factors
+    monkeypatch.setattr(fields, "Factors", lambda matrix: made.append(1) or real(matrix))
+    flows = fit.flows(table("origin destination trips", *trips))
+    assert len(made) == 6
+    assert [flows[i, i + 1] for i in range(54)] == pytest.approx(np.minimum(27, range(54, 0, -1)))
+    assert [flows[i + 1, i] for i in range(54)] == pytest.approx(np.minimum(28, range(1, 55)))
 
 
 @pytest.mark.parametrize("entropy", ENTROPIES)

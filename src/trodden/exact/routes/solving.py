@@ -125,12 +125,24 @@ class Solver:
     def _neighbourhoods(self, left: Ints) -> Iterator[tuple[int, list[Ints]]]:
         """A destination, and blocks of those that are near enough to share its potential."""
         while len(left):
-            nodes, backwards = self.pairs.goals[0][left], self._costs_backwards
-            trips = (dijkstra(m, indices=nodes[0], limit=_NEAR) for m in (backwards, backwards.T))
-            near = sum(costs[nodes] for costs in trips) < _NEAR
+            nodes = self.pairs.goals[0][left]
+            centre, trips = nodes[0], self._round_trips(nodes[0])[nodes]
+            near = trips < _NEAR
+            # The first tends to lie at the edge of those left, where half of its reach is wasted.
+            inner = nodes[near][trips[near].argmax()]
+            if inner != centre and not near.all():
+                nearer = self._round_trips(inner)[nodes] < _NEAR
+                if nearer.sum() > near.sum():
+                    centre, near = inner, nearer
             blocks, left = self._blocks(left[near]), left[~near]
             for start in range(0, len(blocks), _SHARING):
-                yield int(nodes[0]), blocks[start : start + _SHARING]
+                yield int(centre), blocks[start : start + _SHARING]
+
+    def _round_trips(self, node: int) -> Floats:
+        """The least cost to each node and back; infinite if either way is not near."""
+        backwards = self._costs_backwards
+        back, there = (dijkstra(m, indices=node, limit=_NEAR) for m in (backwards, backwards.T))
+        return there + back
 
     def _rescaled(
         self, job: Callable[[Field], Result], neighbourhood: tuple[int, list[Ints]]
