@@ -40,13 +40,14 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
     states: Cells  # labels, or rows of numbers
     actions: Cells
     steps: Ints
-    weights: Floats
+    weights: Floats  # each row's total: its sampling weight times its count
     origin: Origin
     cluster: str | None = None  # the column that `clusters` came from
     clusters: Column | None = None
     edges: Column | None = None  # of a graph
     recording: Recording | None = None
     lacks_timeouts: bool = False  # see `cut_at`
+    counts: Floats | None = None  # how many times each row was observed, if the table says
 
     @classmethod
     def read(
@@ -61,10 +62,11 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
         """Read a file, a dataset, a data frame, a dict of columns, or bare arrays.
 
         The columns are `episode`; `state` or `obs_0`...; `action` or `action_0`...; and optionally
-        `step`, `weight`, `terminated` and `truncated`. An .npz file or a dict may instead hold the
-        arrays `observations`, `actions` and `terminals`. Bare arrays are rows of (episode, state,
-        action), or a list of episodes that are each a list of (state, action). The datasets of
-        Minari, D4RL, robomimic, LeRobot and imitation are known by their paths.
+        `step`, `count` (repeats of the row), `weight` (a sampling weight), `terminated` and
+        `truncated`. An .npz file or a dict may instead hold the arrays `observations`, `actions`
+        and `terminals`. Bare arrays are rows of (episode, state, action), or a list of episodes
+        that are each a list of (state, action). The datasets of Minari, D4RL, robomimic, LeRobot
+        and imitation are known by their paths.
 
         `columns` gives your own names for ours, as in `{"episode": "trip_id"}`, or picks a
         dataset's arrays, as in `{"obs": ["position", "goal"]}`.
@@ -228,6 +230,7 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
             self.edges and self.edges.take(rows),
             self.recording and self.recording.take(rows),
             self.lacks_timeouts,
+            None if self.counts is None else self.counts[rows],
         )
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
@@ -255,6 +258,7 @@ def joined(parts: Sequence[Demonstrations[Any]]) -> Demonstrations[Any]:
     by_episode = all(folded(part.cluster) == "episode" for part in parts)
     clustered = len(clusters) == len(parts) and not by_episode
     edges = [part.edges or Column.empty(len(part.steps)) for part in parts]
+    counts = [np.broadcast_to(1.0, len(p.steps)) if p.counts is None else p.counts for p in parts]
     name = " and ".join(dict.fromkeys(part.origin.name for part in parts))
     whole = Demonstrations(
         Labels.range(sum(map(len, parts))),
@@ -268,6 +272,7 @@ def joined(parts: Sequence[Demonstrations[Any]]) -> Demonstrations[Any]:
         parts[0].cluster if clustered else None,
         Column.join(clusters) if clustered else None,
         Column.join(edges) if any(part.edges for part in parts) else None,
+        counts=np.concatenate(counts) if any(p.counts is not None for p in parts) else None,
     )
     return whole._clustered_by("episode" if by_episode else None)
 

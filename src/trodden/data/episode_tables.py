@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from trodden._core.arrays import Bools, Ints, first, offsets_of, places_within
+from trodden._core.arrays import Bools, Floats, Ints, first, offsets_of, places_within
 from trodden._core.errors import InputError
 from trodden.data.endings import Ending
 from trodden.data.labels import MISSING, Column, Labels, as_label
@@ -14,7 +14,7 @@ from trodden.data.table import Table
 from trodden.data.vectors import read_cells
 
 _FLAGS = ("terminated", "truncated")
-_OTHERS = ("episode", "action or action_*", "step", "weight", "edge", *_FLAGS)
+_OTHERS = ("episode", "action or action_*", "step", "count", "weight", "edge", *_FLAGS)
 
 
 def read_episode_table(
@@ -71,10 +71,13 @@ def _in_episodes(table: Table, cluster: str | None, discrete: bool, trips: bool)
         fields[name] = fields[name].take(order)
     fields["actions"] = _without_final_na(fields["actions"], offsets)
     ones = np.broadcast_to(1.0, len(table))
+    weights = table.numbers("weight", least=0)[order] if "weight" in table else ones
+    counts = _counts(table)[order] if "count" in table else None
     fields |= {
         "episodes": labels,
         "offsets": offsets,
-        "weights": table.numbers("weight", least=0)[order] if "weight" in table else ones,
+        "weights": weights if counts is None else weights * counts,
+        "counts": counts,
         "origin": table.origin.take(order),
         "cluster": cluster,
         "clusters": table.labels(cluster).take(order) if cluster else None,
@@ -85,6 +88,17 @@ def _in_episodes(table: Table, cluster: str | None, discrete: bool, trips: bool)
     del order
     steps = places_within(offsets) if steps is None else steps.astype(np.int64, copy=False)
     return fields | {"endings": endings, "steps": steps}
+
+
+def _counts(table: Table) -> Floats:
+    counts = table.numbers("count", least=0)
+    if (row := first(counts != np.round(counts))) is not None:
+        raise table.origin.error(
+            row,
+            f"{table.spelling('count')} is {counts[row]:g}, not a whole number of repeats; "
+            "name the column weight if it holds sampling weights",
+        )
+    return counts
 
 
 def _ordered(table: Table) -> tuple[Labels, Ints, Ints | slice, Ints | None]:

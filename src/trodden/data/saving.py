@@ -56,8 +56,12 @@ def as_columns(demos: "Demonstrations[Any]") -> Columns:
         columns[ending.name.lower()] = flags
     if demos.edges:
         columns["edge"] = demos.edges
-    if (demos.weights != 1).any():
-        columns["weight"] = demos.weights
+    weights = demos.weights
+    if (counts := demos.counts) is not None:
+        columns["count"] = counts.astype(np.int64)
+        weights = np.divide(weights, counts, out=np.ones(len(counts)), where=counts > 0)
+    if (weights != 1).any():
+        columns["weight"] = weights
     if demos.cluster and demos.clusters:
         columns.setdefault(folded(demos.cluster), demos.clusters)
     return columns
