@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -41,7 +41,7 @@ Deterministic = Annotated[bool, Parameter(help="Take the likeliest action, not a
 Code = Annotated[int | None, Parameter(help="An infogail model's code, from 0. Default: drawn.")]
 EditedGraph = Annotated[Path | None, Parameter(help="An edited network to apply the weights to.")]
 Repair = Annotated[
-    bool, Parameter(help="Drop trips' repeated and unknown nodes, and split broken trips.")
+    bool, Parameter(help="Drop trips' repeated and unknown nodes, and take a break for a gap.")
 ]
 Terminal = Annotated[
     tuple[str, ...],
@@ -63,8 +63,9 @@ class World:
     use: tuple[str, ...] | None = None
     """The features to keep, separated by commas."""
     terminal: Terminal = ()
-    discount: float | None = None
-    """From 0 to 1. Default: 0.99; 1 on a graph or with --horizon; if neural, by the lengths."""
+    discount: float | Literal["estimate"] | None = None
+    """From 0 to 1, or estimate. Default: 1 on a graph or with --horizon; otherwise a fit estimates
+    it and a plan takes 0.99; if neural, by the lengths."""
     horizon: int | None = None
     """The number of decisions in a whole episode, if that is fixed."""
 

@@ -24,6 +24,8 @@ Method = Literal[
     "airl",
 ]
 Learners = Literal["auto", "ppo", "trpo", "off-policy"]
+Errors = Literal["jackknife", "cluster", "robust", "hessian", "opg", "bootstrap", "none"]
+_WORDS = {"ridge": ("auto", "prior"), "bandwidth": ("auto",), "lambda0": ("auto",)}
 
 
 @Parameter(name="*", group="Exact methods")
@@ -32,9 +34,10 @@ class ExactOptions:
     objective: Literal["decisions", "features"] | None = None
     """Fit each decision (the default) or match feature counts (maxent's default)."""
     ridge: str | None = None
-    """The penalty on standardised weights, or auto (the default)."""
-    errors: Literal["cluster", "hessian", "opg", "bootstrap", "none"] | None = None
-    """The kind of standard errors. Default: cluster, for up to 256 features."""
+    """auto (the default) is maximum likelihood where that has a finite optimum; prior puts a prior
+    on every weight; a number is a fixed penalty on standardised weights."""
+    errors: Errors | None = None
+    """The kind of standard errors. Default: jackknife, for up to 256 features."""
     max_iterations: int | None = None
     """The limit for each run of the optimiser. Default: 200."""
 
@@ -97,9 +100,10 @@ class Settings:
     def given(self) -> dict[str, Any]:
         own = {"entropy": self.entropy, "alpha": self.alpha, "cluster": self.cluster}
         found = options.given(own | vars(self.exact) | vars(self.semi) | vars(self.neural))
-        for option in ("ridge", "bandwidth", "lambda0"):
-            if found.get(option, "auto") != "auto":
-                found[option] = options.number(f"--{option}, unless it is auto,", found[option])
+        for option, words in _WORDS.items():
+            if found.get(option, "auto") not in words:
+                name = f"--{option}, unless it is {' or '.join(words)},"
+                found[option] = options.number(name, found[option])
         if ":" in found.get("similarity", ""):
             found["similarity"] = options.function("--similarity", found["similarity"])
         return found

@@ -16,7 +16,7 @@ from scipy import sparse
 from trodden._core.errors import InputError
 from trodden._core.files import PathLike, replacing
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _DOCUMENT = "model.json"
 _MOST_PACKING, _ALWAYS_ALLOWED = 20, 2**26  # our own files are not compressed at all
 # What the zip, array and JSON readers raise on a damaged file.

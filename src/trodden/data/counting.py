@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trodden._core.arrays import Bools, Ints, distinct, first
+from trodden._core.arrays import Bools, Floats, Ints, distinct, first, totals_by
 from trodden._core.errors import InputError, counted
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.dynamics import END, Dynamics, StateNames, assemble, entries, state_mask
@@ -77,7 +77,31 @@ def count_dynamics(demos: Demonstrations, features: Any, terminal: StateNames) -
         counts.data / entries(totals, *seen),
         terminal,
     )
-    return replace(dynamics, source=f"the counts of {demos.origin.name}", counted=True)
+    rows = dynamics.find_rows(sources[moves], chosen[moves])
+    rows, moves = rows[rows != MISSING], moves[rows != MISSING]  # as out of a terminal state
+    repeats = None if demos.counts is None else demos.counts[moves]
+    sizes = effective_sizes(rows, demos.weights[moves], repeats, dynamics.rows)
+    source = f"the counts of {demos.origin.name}"
+    return replace(dynamics, source=source, counted=True, sample_sizes=sizes)
+
+
+def effective_sizes(groups: Ints, weights: Floats, counts: Floats | None, size: int) -> Floats:
+    """Kish's: how many observations of equal weight would be as precise as each group's."""
+    squares = totals_by(groups, weights**2 / (1 if counts is None else counts), size)
+    return totals_by(groups, weights, size) ** 2 / np.where(squares > 0, squares, 1)
+
+
+def within_counts(demos: Demonstrations, dynamics: Dynamics) -> Demonstrations:
+    """Without the rows whose state, or action there, some counted dynamics never saw."""
+    if not dynamics.counted:
+        return demos
+    states, actions = demos.states.recoded(dynamics.states), demos.actions.recoded(dynamics.actions)
+    known = (states != MISSING) & ((actions != MISSING) | ~demos.actions.filled)
+    acts = np.flatnonzero(known & (demos.actions.filled | demos.continues))
+    known[acts] = ~dynamics.terminal[states[acts]] & (
+        (actions[acts] == MISSING) | (dynamics.find_rows(states[acts], actions[acts]) != MISSING)
+    )
+    return demos if known.all() or not known.any() else demos.of_rows(known)
 
 
 def _listed(features: Any) -> tuple[Column, Column]:

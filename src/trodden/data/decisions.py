@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -11,10 +12,8 @@ from trodden._core.errors import InputError, listing
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.dynamics import END, Dynamics, entries
 from trodden.data.endings import Ending
-from trodden.data.labels import MISSING
+from trodden.data.labels import MISSING, folded
 from trodden.data.mdp import MDP
-
-ENOUGH_EPISODES = 20  # to treat them as the independent units
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +27,36 @@ class Decisions(ReadOnlyArrays):
     final: Bools  # it ended its episode, in a terminal state that was not recorded
     weights: Floats
     episodes: Ints
-    clusters: Ints  # the independent units, numbered from 0; they may be single decisions
+    clusters: Ints  # the independent units, numbered from 0
+    counts: Floats | None = None  # how often each was observed, which its weight includes
+    clustered_by_episode: bool = True
 
     def __len__(self) -> int:
         return len(self.rows)
+
+    @property
+    def total(self) -> int:
+        """How many there are, with their repeats."""
+        return len(self) if self.counts is None else round(self.counts.sum())
+
+    @property
+    def sampling_weights(self) -> Floats:
+        return self.weights if self.counts is None else self.weights / self.counts
+
+    @cached_property
+    def episode_repeats(self) -> Floats:
+        """For each episode that has a decision, how many independent episodes it stands for.
+
+        Counts that never vary within an episode repeat it whole. Otherwise they repeat its rows.
+        """
+        firsts = np.diff(self.episodes, prepend=-1) != 0
+        if self.counts is None or np.diff(self.counts)[~firsts[1:]].any():
+            return np.ones(firsts.sum())
+        return self.counts[firsts]
+
+    @property
+    def cluster_repeats(self) -> Floats:
+        return self.episode_repeats if self.clustered_by_episode else np.ones(self.cluster_count)
 
     @cached_property
     def cluster_count(self) -> int:
@@ -57,11 +82,6 @@ class Decisions(ReadOnlyArrays):
         """Decisions that are each an episode of their own."""
         each, none = np.arange(len(rows)), np.zeros_like(rows)
         return cls(rows, layers, none, none + MISSING, none.astype(bool), weights, each, each)
-
-
-def cluster_name(demos: Demonstrations) -> str | None:
-    """What the independent units are: the user's column, else episodes if there are enough."""
-    return demos.cluster or ("episode" if len(demos) >= ENOUGH_EPISODES else None)
 
 
 def match(demos: Demonstrations, mdp: MDP) -> Decisions:
@@ -92,17 +112,19 @@ def match(demos: Demonstrations, mdp: MDP) -> Decisions:
         steps - demos.steps[demos.offsets[episodes]],
         successors[kept],
         final[kept],
-        demos.weights[kept],
-        episodes,
-        clusters_of(demos, kept, episodes),
+        episodes=episodes,
+        **sampling_of(demos, kept, episodes),
     )
 
 
-def clusters_of(demos: Demonstrations, rows: Ints, episodes: Ints) -> Ints:
-    """For some rows and their episodes, the independent units, numbered from 0."""
-    if cluster_name(demos) is None:
-        return np.arange(len(rows))
-    return distinct(episodes if demos.clusters is None else demos.clusters.codes[rows])[1]
+def sampling_of(demos: Demonstrations, rows: Ints, episodes: Ints) -> dict[str, Any]:
+    """For some rows and their episodes, the fields of `Decisions` that say how they were drawn."""
+    return {
+        "weights": demos.weights[rows],
+        "counts": None if demos.counts is None else demos.counts[rows],
+        "clusters": distinct(episodes if demos.clusters is None else demos.clusters.codes[rows])[1],
+        "clustered_by_episode": folded(demos.cluster or "episode") == "episode",
+    }
 
 
 def _rows(demos: Demonstrations, dynamics: Dynamics, states: Ints, successors: Ints) -> Ints:
@@ -181,7 +203,9 @@ def _redirect_to_end(
 def _check_moves(demos: Demonstrations, dynamics: Dynamics, rows: Ints, successors: Ints) -> None:
     moves = np.flatnonzero(successors != MISSING)
     impossible = entries(dynamics.transitions, rows[moves], successors[moves]) == 0
-    if (place := first(impossible)) is not None:
+    if dynamics.counted:  # a move that was never counted is only rare
+        successors[moves[impossible]] = MISSING
+    elif (place := first(impossible)) is not None:
         row = moves[place]
         raise demos.origin.error(
             row,

@@ -46,7 +46,8 @@ class Dynamics(ReadOnlyArrays):
     row_actions: Ints
     transitions: Sparse  # rows x states
     start: Floats | None = None  # an environment's own start distribution
-    counted: bool = False  # estimated from the demonstrations
+    counted: bool = False  # estimated from demonstrations
+    sample_sizes: Floats | None = None  # if so, the effective number of moves behind each row
 
     @property
     def rows(self) -> int:

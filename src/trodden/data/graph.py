@@ -12,6 +12,7 @@ from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, Sparse, of
 from trodden._core.errors import InputError, check_number, counted, listing
 from trodden._core.progress import task
 from trodden.data.attributes import CONSTANT, Attributes, read_attributes
+from trodden.data.discounts import Discount, DiscountSource, read_discount
 from trodden.data.features import Features
 from trodden.data.labels import Column, Label, Labels, folded
 from trodden.data.networkx_tables import edge_columns, is_networkx
@@ -39,6 +40,7 @@ class Graph(ReadOnlyArrays):
     feature_names: tuple[str, ...]
     picked: bool  # whether the user chose the features, so that none may be added
     discount: float = 1.0
+    discount_source: DiscountSource = "given"
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -56,7 +58,7 @@ class Graph(ReadOnlyArrays):
         *,
         columns: ColumnNames | None = None,
         use: str | Sequence[str] | None = None,
-        discount: float | None = None,
+        discount: Discount = None,
     ) -> "Graph":
         """Read a table of `source`, `target`, optionally `edge`, and features; or a NetworkX graph.
 
@@ -64,11 +66,12 @@ class Graph(ReadOnlyArrays):
             edges: A path, a data frame, a dict of columns, or any NetworkX or OSMnx graph.
             columns: Your own names for ours, as in `{"source": "from", "target": "to"}`.
             use: The columns to take as features. Default: all but ids, names and geometry.
-            discount: Per edge, from 0 to 1. Default: 1.
+            discount: Per edge, from 0 to 1, or "estimate". Default: 1.
         """
         with task("Reading the graph"), using_columns(columns):
             graph, ragged = _read(edges), is_networkx(edges)
-        graph = replace(graph, discount=1.0 if discount is None else discount)
+        discount, source = read_discount(discount, finite=True)
+        graph = replace(graph, discount=discount, discount_source=source)
         if use is not None:
             return graph.using(use.split(",") if isinstance(use, str) else use)
         found = graph.attributes

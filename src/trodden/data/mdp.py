@@ -1,20 +1,20 @@
 """The world that behaviour happens in: dynamics, features, a discount and perhaps a horizon."""
 
 from collections.abc import Sequence, Sized
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from trodden._core.errors import InputError, check_number, check_whole, counted
 from trodden._core.progress import task
 from trodden.data.counting import count_dynamics
 from trodden.data.demonstrations import Demonstrations, read_unlabeled
+from trodden.data.discounts import Discount, DiscountSource, read_discount
 from trodden.data.dynamics import Dynamics, StateNames, read_dynamics, state_mask
 from trodden.data.features import Features, open_features, read_features
 from trodden.data.labels import MISSING, Label
 from trodden.data.renaming import ColumnNames, using_columns
 from trodden.data.toy_text import env_dynamics, is_env
 
-DEFAULT_DISCOUNT = 0.99
 MOST_CELLS = 100_000_000  # steps x state-action pairs; a fit holds about 100 bytes for each
 LONGEST_HORIZON = 100_000
 
@@ -30,6 +30,7 @@ class MDP:
     features: Features
     discount: float
     horizon: int | None = None
+    discount_source: DiscountSource = "given"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "discount", check_number("discount", self.discount, 0, 1))
@@ -51,7 +52,7 @@ class MDP:
         columns: ColumnNames | None = None,
         use: str | Sequence[str] | None = None,
         terminal: StateNames = (),
-        discount: float | None = None,
+        discount: Discount = None,
         horizon: int | None = None,
     ) -> "MDP":
         """Read an MDP from files, data frames or arrays.
@@ -66,7 +67,8 @@ class MDP:
             columns: Your own names for ours, in either table, as in `{"next_state": "to"}`.
             use: The features to keep.
             terminal: States in which episodes end, besides those that have no transitions.
-            discount: From 0 to 1. Default: 0.99, or 1 with a horizon.
+            discount: From 0 to 1, or "estimate". Default: 1 with a horizon; otherwise a fit
+                estimates it, and a plan takes 0.99.
             horizon: The number of decisions in a whole episode, if that is fixed.
         """
         with task("Reading the MDP"), using_columns(columns):
@@ -81,7 +83,7 @@ class MDP:
         *,
         use: str | Sequence[str] | None = None,
         terminal: StateNames = (),
-        discount: float | None = None,
+        discount: Discount = None,
         horizon: int | None = None,
     ) -> "MDP":
         """The MDP of a Gymnasium toy-text environment or its id. Its rewards are not read."""
@@ -98,7 +100,7 @@ class MDP:
         unlabeled: Any = None,
         use: str | Sequence[str] | None = None,
         terminal: StateNames = (),
-        discount: float | None = None,
+        discount: Discount = None,
         horizon: int | None = None,
     ) -> "MDP":
         """An MDP whose probabilities are the frequencies of the moves in some demonstrations.
@@ -130,7 +132,7 @@ class MDP:
             new = read_features(open_features(features), dynamics, self.feature_names, declared)
         else:
             new = self.features.carried(self.dynamics, dynamics, declared)
-        return MDP(dynamics, new, self.discount, self.horizon)
+        return replace(self, dynamics=dynamics, features=new)
 
     @property
     def layers(self) -> int:
@@ -176,10 +178,11 @@ def _mdp(
     features: Any,
     use: str | Sequence[str] | None,
     terminal: StateNames,
-    discount: float | None,
+    discount: Discount,
     horizon: int | None,
 ) -> MDP:
-    if discount is None:
-        discount = DEFAULT_DISCOUNT if horizon is None else 1.0
+    discount, source = read_discount(discount, finite=horizon is not None)
     declared = state_mask(dynamics.states, terminal, dynamics.source)
-    return MDP(dynamics, read_features(features, dynamics, use, declared), discount, horizon)
+    return MDP(
+        dynamics, read_features(features, dynamics, use, declared), discount, horizon, source
+    )

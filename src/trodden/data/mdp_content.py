@@ -22,6 +22,7 @@ def mdp_content(mdp: MDP) -> dict[str, Any]:
         "transitions": dynamics.transitions,
         "start": dynamics.start,
         "counted": dynamics.counted,
+        "sample_sizes": dynamics.sample_sizes,
         "features": vars(features),
         "discount": mdp.discount,
         "horizon": mdp.horizon,
@@ -38,6 +39,7 @@ def restore_mdp(content: dict[str, Any]) -> MDP:
         content["transitions"],
         content["start"],
         content["counted"],
+        content.get("sample_sizes"),  # which format 1 lacks
     )
     features = Features(**content["features"] | {"names": tuple(content["features"]["names"])})
     offsets, states = dynamics.segments.offsets, len(dynamics.states)

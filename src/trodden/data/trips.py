@@ -10,9 +10,9 @@ from trodden._core.errors import InputError, counted
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.endings import Ending
 from trodden.data.graph import Graph
-from trodden.data.labels import MISSING, Column, Labels
+from trodden.data.labels import MISSING, Column
 
-_ADVICE = "; --repair drops repeats and splits a trip where it breaks"
+_ADVICE = "; --repair drops repeats and takes a break for a gap"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +51,7 @@ class Trips:
         broken = follows & ~_joined(graph, nodes, edges)
         if not repair and (row := first(broken)) is not None:
             raise _error(demos, row + 1, _break(graph, nodes, edges, row, by_edge) + _ADVICE)
-        repairs["splits"] = broken.sum()
+        repairs["breaks"] = broken.sum()
         if not by_edge:
             edges = np.where(follows & ~broken, edges, MISSING)
         named = Column(graph.names.labels, np.append(graph.names.codes, MISSING)[edges])
@@ -61,7 +61,8 @@ class Trips:
             actions=Column.empty(len(nodes)),
             edges=named if named.filled.any() else None,
         )
-        demos = _split(demos, broken) if broken.any() else demos
+        if broken.any():  # a gap, so that the trip keeps its own destination
+            demos = replace(demos, steps=demos.steps + _within(demos, np.cumsum(broken)) - broken)
         demos = _with_arrivals(demos, graph) if by_edge else demos
         return cls(demos, {name: int(count) for name, count in repairs.items() if repair})
 
@@ -123,21 +124,6 @@ def _break(graph: Graph, nodes: Ints, edges: Ints, row: int, by_edge: bool) -> s
     return (
         f"the move from node {here!r} to node {there!r} is by edge {graph.names[edge]!r}, which "
         f"leads from {tail!r} to {head!r} (a row's edge is the one that leaves its node)"
-    )
-
-
-def _split(demos: Demonstrations, broken: Bools) -> Demonstrations:
-    """Each piece is a trip to its own last node. Later pieces are named "7#2" and so on."""
-    starts = np.union1d(demos.offsets[:-1], np.flatnonzero(broken) + 1)
-    owners = demos.episode_codes[starts]
-    numbers = np.arange(len(starts)) - owners.searchsorted(owners)
-    names = zip(demos.episodes.values[owners].tolist(), numbers.tolist(), strict=True)
-    labels = np.array([f"{name}#{k + 1}" if k else name for name, k in names], dtype=object)
-    return replace(
-        demos,
-        episodes=Labels(labels),
-        offsets=np.append(starts, len(broken)),
-        endings=demos.endings[owners],
     )
 
 

@@ -11,11 +11,11 @@ from trodden._core.errors import check_number, check_whole
 from trodden.data.decisions import match
 from trodden.data.mdp import MDP
 from trodden.data.tallies import Choices
-from trodden.exact.diagnosis import diagnose
 from trodden.exact.entropy import Entropy, Shannon
 from trodden.exact.estimation import Estimate
 from trodden.exact.evidence import Evidence
 from trodden.exact.identification import Identification
+from trodden.exact.inference.diagnosis import diagnose
 from trodden.exact.lesson import Learned, Lesson
 from trodden.exact.methods import Learning
 from trodden.exact.objective import Point, Ridge

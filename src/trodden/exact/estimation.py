@@ -1,24 +1,29 @@
-"""From evidence to weights: whether to penalise, which directions, and how much."""
+"""From evidence to weights: maximum likelihood where it exists, and a prior where it does not."""
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Literal, TypeAlias
 
 import numpy as np
 
-from trodden._core.arrays import Floats
+from trodden._core.arrays import Bools, Floats
 from trodden._core.errors import DivergenceError
+from trodden.exact.discount import best_discount, is_determined
 from trodden.exact.evidence import Evidence
-from trodden.exact.identification import Identification
+from trodden.exact.identification import Identification, involved
 from trodden.exact.newton import Driver, Solution, Stop
 from trodden.exact.objective import Point, Ridge
+from trodden.exact.prior import towards_chance, with_best_scale
 from trodden.exact.problem import Problem
 from trodden.exact.restarts import misses_the_data, short_sighted_start, shorter_discounts
-from trodden.exact.validation import choose_roughness, cross_validate, towards_chance
+from trodden.exact.validation import choose_roughness
 
-DECISIONS_PER_WEIGHT = 50  # with fewer, the automatic ridge is never 0
+RidgeSetting: TypeAlias = float | Literal["auto", "prior"]
+
+_BULK = 20  # more unbounded weights than this are read under their prior, as states' are
 _PATIENCE = 20  # iterations
+_MOST_ROUNDS = 4  # of choosing the discount and the prior's scale in turn
 _FINITE = "automatic: the data determine a finite optimum"
 
 
@@ -27,29 +32,59 @@ class Estimate:
     solution: Solution
     identification: Identification
     reason: str = ""  # why the ridge is what it is
-    unbounded: np.ndarray | None = None  # directions that had no best value without a penalty
-    held_out_score: float | None = None  # if it was cross-validated
+    unbounded: Floats | None = None  # directions that had no best value without a penalty
+    with_discount: bool = False  # whether that was estimated too
+    assumption: str = "this method does not estimate it"  # if not, why
 
     @property
     def converged(self) -> bool:
         return self.solution.converged
 
+    def moved_to(self, other: "Estimate") -> "Estimate":
+        return replace(self, solution=other.solution, identification=other.identification)
+
 
 def estimate(
     problem: Problem,
     evidence: Evidence,
-    ridge: float | Literal["auto"],
+    ridge: RidgeSetting,
     drive: Driver,
     roughness: Floats | None = None,
+    *,
+    with_discount: bool = False,
 ) -> Estimate:
+    """`with_discount`, that is estimated too if the data determine it."""
     origin = replace(Point.start(problem, evidence, Ridge()), roughness=roughness)
+    assumed = found = _weights(origin, origin, ridge, drive)
+    if not with_discount:
+        return assumed
+    if not problem.is_dense:
+        return replace(assumed, assumption="the problem is too large to estimate it")
+    if not is_determined(found.solution.point):
+        return replace(assumed, assumption="the data cannot determine it")
+    for _ in range(_MOST_ROUNDS):
+        point = best_discount(found.solution, drive).point
+        origin = replace(Point.start(point.problem, evidence, Ridge()), roughness=roughness)
+        found = _weights(origin, replace(point, ridge=Ridge()), ridge, drive)
+        change = found.solution.point.loss - point.loss
+        if abs(change) < 0.1 * evidence.dispersion:
+            break
+    if assumed.converged and not found.converged:
+        return replace(assumed, assumption="the search for it failed")
+    return replace(found, with_discount=True)
 
+
+def _weights(origin: Point, start: Point, ridge: RidgeSetting, drive: Driver) -> Estimate:
     def starting_at(start: Point) -> Estimate:
-        return _automatic(origin, start, drive) if ridge == "auto" else _fixed(start, ridge, drive)
+        if ridge == "auto":
+            return _automatic(origin, start, drive)
+        if ridge == "prior":
+            return _with_prior(origin, start, None, drive, "as asked")
+        return _fixed(start, ridge, drive)
 
-    best = starting_at(origin)
+    best = starting_at(start)
     # The loss is not convex, so a fit that failed or misses the data gets other starts.
-    for discount in shorter_discounts(problem.mdp):
+    for discount in shorter_discounts(origin.problem.mdp):
         if best.converged and not misses_the_data(best.solution.point):
             break
         with suppress(DivergenceError):
@@ -66,7 +101,7 @@ def smoothed(
     """With the multiple of one of some penalties that predicts best; that factor; and which."""
     near, factor, place = choose_roughness(found.solution.point, hessians, weaken_ridge, drive)
     if factor and (smooth := _solve(near, drive)).converged:
-        return replace(smooth, reason=found.reason, unbounded=found.unbounded), factor, place
+        return found.moved_to(smooth), factor, place
     return found, 0.0, 0
 
 
@@ -76,7 +111,7 @@ def capped(found: Estimate, most: Ridge, drive: Driver) -> Estimate:
     if point.ridge.basis is not None or not 0 < most.strength < point.ridge.strength:
         return found
     weaker = _solve(replace(point, ridge=replace(point.ridge, strength=most.strength)), drive)
-    return replace(weaker, reason="that of the labelled episodes alone")
+    return replace(found.moved_to(weaker), reason="that of the labelled episodes alone")
 
 
 def _agree(old: Estimate, new: Estimate) -> bool:
@@ -90,9 +125,7 @@ def _agree(old: Estimate, new: Estimate) -> bool:
 def _better(old: Estimate, new: Estimate) -> Estimate:
     """The new one wins by a clearly better fit, or by converging where the old did not."""
     a, b = old.solution.point, new.solution.point
-    if old.held_out_score is not None and new.held_out_score is not None:
-        gain, margin = (old.held_out_score - new.held_out_score) * a.evidence.unit, 1.0
-    elif a.ridge.strength == b.ridge.strength:
+    if a.ridge.strength == b.ridge.strength:
         gain, margin = a.loss - b.loss, 0.01
     else:  # a weaker ridge alone is worth up to about one unit of loss per weight
         gain, margin = a.data_loss - b.data_loss, a.problem.size
@@ -113,53 +146,38 @@ def _fixed(start: Point, ridge: float, drive: Driver) -> Estimate:
 
 
 def _automatic(origin: Point, start: Point, drive: Driver) -> Estimate:
-    decisions, problem = start.evidence.decisions, start.problem
-    unbounded, cause = None, "no finite optimum was found"
-    if max(len(decisions), decisions.weights.sum()) < DECISIONS_PER_WEIGHT * problem.size:
-        cause = f"there are fewer than {DECISIONS_PER_WEIGHT} decisions per weight"
-    elif not Identification(start).is_complete:
-        cause = "there are too many weights to confirm a finite optimum"
-    elif problem.is_dense:
-        free = _run(start, drive)
-        stop = free.solution.stop
-        if free.converged and free.identification.unbounded.size:
-            unbounded = free.identification.unbounded
-            if found := _held_back(start, free.identification, drive):
-                return found
-        elif free.converged:
+    problem, prior = start.problem, partial(_with_prior, origin, start, drive=drive)
+    if problem.mdp.features.indicators:
+        return prior(None, cause="as there is a weight for each state")
+    if not Identification(start).is_complete:
+        return prior(None, cause="as there are too many weights to confirm a finite optimum")
+    # With many weights, chasing an optimum that is not there would take most of the time.
+    free = _run(start, drive if problem.is_dense else partial(drive, iterations=_PATIENCE))
+    unbounded, stop = free.identification.unbounded, free.solution.stop
+    if not unbounded.size:
+        if free.converged:
             return replace(_shortest(free, drive), reason=_FINITE)
-        elif stop is Stop.DIVERGING or (
-            stop is not Stop.UNBOUNDED and not free.identification.unbounded.size
-        ):
-            return replace(free, reason="automatic")  # a ridge would only hide the failure
-    else:
-        # With many weights, chasing an optimum that is not there would take most of the time.
-        free = _run(start, partial(drive, iterations=_PATIENCE))
-        if free.converged and free.identification.is_well_informed:
-            return replace(_shortest(free, drive), reason=_FINITE)
-        cause += f" in {_PATIENCE} iterations"
+        if stop is Stop.DIVERGING or (stop is not Stop.UNBOUNDED and problem.size <= _BULK):
+            return replace(free, reason="automatic")  # a prior would only hide the failure
+    # Some directions look unlearnable only from so far out, so the prior covers those too.
+    covered = involved(np.hstack([unbounded, free.identification.unlearnable]))
+    few = unbounded if 0 < involved(unbounded).sum() <= _BULK else None
+    if unbounded.size and problem.is_dense and not covered.all():
+        found = prior(covered, cause="on the weights that have no finite optimum")
+        if found.converged and not found.identification.unbounded.size:
+            return replace(found, unbounded=few)
+    return replace(prior(None, cause="as the data give no finite optimum"), unbounded=few)
+
+
+def _with_prior(
+    origin: Point, start: Point, covered: Bools | None, drive: Driver, cause: str
+) -> Estimate:
+    """On some of the weights, or on all."""
     centred = towards_chance(origin, drive)
-    start = centred if start is origin else replace(start, ridge=centred.ridge)
-    found = _validated(start, drive)
-    return replace(found, reason=f"by cross-validation, because {cause}", unbounded=unbounded)
-
-
-def _held_back(start: Point, free: Identification, drive: Driver) -> Estimate | None:
-    """The fit with a ridge on just the unbounded directions, if there are others and it will do."""
-    # Some directions look unlearnable only from so far out, so those are held back too.
-    basis = np.hstack([free.unbounded, free.unlearnable])
-    if basis.shape[1] == start.problem.size:
-        return None
-    found = _validated(replace(start, ridge=Ridge(basis=basis)), drive)
-    if not found.converged or found.identification.unbounded.size:
-        return None
-    reason = "by cross-validation, on the unbounded directions alone"
-    return replace(found, reason=reason, unbounded=free.unbounded)
-
-
-def _validated(start: Point, drive: Driver) -> Estimate:
-    near, score = cross_validate(start, drive)
-    return replace(_solve(near, drive), held_out_score=score)
+    basis = None if covered is None else np.eye(len(covered))[:, covered]
+    centred = replace(centred, ridge=replace(centred.ridge, basis=basis))
+    near = with_best_scale(centred, centred if start is origin else start, drive)
+    return replace(_solve(near, drive), reason=f"a prior scaled by the evidence, {cause}")
 
 
 def _run(start: Point, drive: Driver) -> Estimate:

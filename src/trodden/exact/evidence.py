@@ -39,10 +39,34 @@ class Evidence:
     def reweighted(self, factors: Floats | Ints | Bools) -> "Evidence":
         return replace(self, weights=self.weights * factors)
 
+    def under(self, planner: Planner) -> "Evidence":
+        """In an MDP with other probabilities."""
+        surprises = None if self.surprises is None else _surprises(planner, self.decisions)
+        return replace(self, planner=planner, surprises=surprises)
+
     @cached_property
     def unit(self) -> float:
         """The weight of one decision, which tolerances are relative to."""
         return min(float(self.decisions.weights.mean()), 1.0)
+
+    @cached_property
+    def squared_weights(self) -> Floats:
+        """What the variance of each decision's term is proportional to. Repeats are independent."""
+        counts = self.decisions.counts
+        return self.weights**2 if counts is None else self.weights**2 / counts
+
+    @cached_property
+    def dispersion(self) -> float:
+        """The scores' variance over the loss's curvature, for choices at chance.
+
+        The loss divided by this is a quasi-likelihood. It is 1 for unweighted softmax choices.
+        """
+        segments = self.planner.segments
+        w = self.planner.entropy.curvature(segments.spread(1 / segments.sizes))
+        curvatures = segments.sum(w) - segments.sum(w**2) / segments.sum(w)
+        states = segments.owners[self.decisions.rows]
+        variance = self.squared_weights @ (1 - 1 / segments.sizes)[states]
+        return float(variance / (self.weights @ curvatures[states])) if variance else 1.0
 
     @cached_property
     def cells(self) -> Ints:

@@ -9,6 +9,7 @@ import numpy as np
 from trodden._core.errors import InputError, check_whole, counted, listing
 from trodden._core.progress import task
 from trodden._core.seeds import generator
+from trodden.data.counting import within_counts
 from trodden.data.decisions import match
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.labels import MISSING, Label
@@ -43,12 +44,16 @@ class ExactFit(LinearFit):
         return self.mdp.feature_names
 
     @property
+    def discount(self) -> float:
+        return self.mdp.discount
+
+    @property
     def feature_heading(self) -> str:
         return "state" if self.mdp.features.indicators else ""
 
     def world_facts(self) -> list[tuple[str, str]]:
         mdp = self.mdp
-        facts = [("States", f"{len(mdp.dynamics.states):,}"), ("Discount", f"{mdp.discount}")]
+        facts = [("States", f"{len(mdp.dynamics.states):,}")]
         return facts + ([("Horizon", f"{mdp.horizon:,}")] if mdp.horizon else [])
 
     def world_notes(self) -> list[str]:
@@ -123,9 +128,13 @@ class ExactFit(LinearFit):
         return sample(self.policy, self._starts(start), episodes, length, generator(seed))
 
     def score(self, demonstrations: Any) -> dict[str, float]:
-        planner = self.policy.planner
-        decisions = match(Demonstrations.read(demonstrations, discrete=True), self.mdp)
-        return score(self.policy.plan, planner.entropy, planner.segments, decisions)
+        planner, demos = self.policy.planner, Demonstrations.read(demonstrations, discrete=True)
+        scorable = within_counts(demos, self.mdp.dynamics)
+        scores = score(
+            self.policy.plan, planner.entropy, planner.segments, match(scorable, self.mdp)
+        )
+        unscored = int(demos.decided.sum() - scorable.decided.sum())
+        return scores | ({"unscored_decisions": unscored} if unscored else {})
 
     def longest_run(self, limit: int | None) -> int:
         return self.mdp.horizon or limit or STEP_LIMIT
@@ -145,6 +154,8 @@ class ExactFit(LinearFit):
         """
         mdp = world if isinstance(world, MDP) else self.mdp.changed(world)
         mdp = replace(mdp, features=mdp.features.select(self.mdp.feature_names))
+        if mdp.discount_source != "given" and (mdp.horizon is None) == (self.mdp.horizon is None):
+            mdp = replace(mdp, discount=self.discount)  # which the weights go with
         planner, alpha = self.method.planner(mdp), self.policy.alpha
         with task("Planning"):
             plan = planner.plan(mdp.features.times(self.theta / alpha))

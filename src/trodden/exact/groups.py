@@ -16,8 +16,8 @@ from trodden.data.decisions import Decisions
 from trodden.exact.evidence import Evidence
 from trodden.exact.newton import minimise
 from trodden.exact.objective import Point, Ridge
+from trodden.exact.prior import towards_chance
 from trodden.exact.problem import MOST_DENSE_ENTRIES, Problem
-from trodden.exact.validation import towards_chance
 
 _LOG_SCALES = np.linspace(-6, 6, 121)  # of standardised weights
 _SCALE_PRIOR = log_softmax(-((_LOG_SCALES / 1.5) ** 2) / 2)

@@ -1,9 +1,9 @@
 """What an exact method is handed, and what it hands back."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -47,6 +47,12 @@ class Lesson:
         pile = read_unlabeled(unlabeled, method.cluster)
         mdp = MDP.count(demos, unlabeled=pile) if world is None else as_mdp(world)
         return cls(method, demos, pile, mdp, random)
+
+    def discounted(self, discount: float) -> Self:
+        """With that discount held fixed."""
+        if self.world.discount_source in ("given", "default"):
+            return self
+        return replace(self, world=replace(self.world, discount=discount, discount_source="given"))
 
     @property
     def parts(self) -> list[Demonstrations]:

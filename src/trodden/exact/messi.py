@@ -11,7 +11,7 @@ from trodden._core.errors import InputError, check_number
 from trodden.data.mdp import MDP
 from trodden.exact.baselines import ITERATIONS, THETA_MAX, check_steps, stepped
 from trodden.exact.entropy import Shannon
-from trodden.exact.estimation import estimate, smoothed
+from trodden.exact.estimation import smoothed
 from trodden.exact.lesson import Learned, Lesson
 from trodden.exact.methods import ExactIRL
 from trodden.exact.objective import Point
@@ -88,6 +88,10 @@ class MESSI(ExactIRL):
     def takes_graphs(self) -> bool:
         return not self.as_published
 
+    @property
+    def estimates_discount(self) -> bool:
+        return super().estimates_discount and not self.as_published
+
     def planner(self, mdp: MDP) -> Planner:
         return OptimisticPlanner(mdp, Shannon()) if self.as_published else super().planner(mdp)
 
@@ -118,12 +122,11 @@ class MESSI(ExactIRL):
     ) -> tuple[Learned, float, int]:
         # R is n / 2 times a mean over pairs. With the mean, lambda0 need not change with n.
         hessians = matrices * (4 * lesson.episodes / trajectories.totals.weights.sum())
-        evidence, drive = lesson.evidence(self.objective), self.driver()
         lambda0, place = 0.0 if self.lambda0 == "auto" else float(self.lambda0), 0
         roughness = lambda0 * hessians[0] if lambda0 else None
-        found = estimate(lesson.problem, evidence, self.ridge, drive, roughness)
+        found, automatic = self._estimated(lesson, roughness), isinstance(self.ridge, str)
         if self.lambda0 == "auto" and found.converged:
-            found, lambda0, place = smoothed(found, hessians, self.ridge == "auto", drive)
+            found, lambda0, place = smoothed(found, hessians, automatic, self.driver())
         return self._diagnosed(found, lesson), lambda0, place
 
     def _published(

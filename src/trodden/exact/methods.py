@@ -5,26 +5,27 @@ from abc import ABC, abstractmethod
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, overload
+from typing import TYPE_CHECKING, Any, ClassVar, overload
 
 import numpy as np
 
+from trodden._core.arrays import Floats
 from trodden._core.errors import InputError, check_choice, check_number, check_whole
 from trodden._core.parallel import serial_blas
 from trodden._core.seeds import generator
 from trodden.data.graph import Graph, as_graph, is_graph
 from trodden.data.mdp import MDP
-from trodden.exact.diagnosis import ABOUT_WEIGHTS, described_by, diagnose
 from trodden.exact.entropy import Entropy, Shannon, Tsallis, as_entropy
-from trodden.exact.estimation import Estimate, capped, estimate
+from trodden.exact.estimation import Estimate, RidgeSetting, capped, estimate
 from trodden.exact.evidence import OBJECTIVES
 from trodden.exact.fit import ExactFit
+from trodden.exact.inference.covariance import ERRORS, LIKELIHOOD_ERRORS
+from trodden.exact.inference.diagnosis import described_by, diagnose, weighting_notes
 from trodden.exact.lesson import Learned, Lesson
 from trodden.exact.matching import match_features
 from trodden.exact.newton import Driver, minimise
 from trodden.exact.planning import OptimisticPlanner, Planner
 from trodden.exact.pooling import copies, pooled
-from trodden.exact.uncertainty import ERRORS, LIKELIHOOD_ERRORS
 from trodden.model.borrowing import Borrowing
 from trodden.model.registry import register
 
@@ -73,6 +74,10 @@ class Learning(Planning, ABC):
     def takes_graphs(self) -> bool:
         return False
 
+    @property
+    def estimates_discount(self) -> bool:
+        return False
+
     @overload
     def fit(self, demonstrations: Any, world: Graph, **options: Any) -> "RouteFit": ...
 
@@ -110,6 +115,11 @@ class Learning(Planning, ABC):
 
             kind, world = RouteLesson, as_graph(world)
         lesson = kind.read(self, demonstrations, world, unlabeled, repair, generator(seed))
+        if lesson.world.discount_source == "estimate" and not self.estimates_discount:
+            raise InputError(
+                "only causal, sparse and converged messi estimate the discount, and only with the "
+                "decisions objective; give it as a number"
+            )
         with serial_blas() if lesson.problem.is_dense else nullcontext():
             learned = self._learn(lesson)
         if unlabeled is not None and learned.borrowing is None:
@@ -136,9 +146,12 @@ class ExactIRL(Learning):
 
     Attributes:
         objective: "decisions" fits each recorded choice; "features" matches feature counts.
-        ridge: The penalty on standardised weights, or "auto".
-        errors: "cluster", "hessian", "opg", "bootstrap" or "none". The default is "cluster" for up
-            to 256 features, and "none" for more or where unlabeled episodes are used.
+        ridge: "auto" is maximum likelihood, with a prior only where that has no finite optimum or
+            there is a weight for each state. "prior" puts the prior on every weight, and a number
+            is a fixed penalty on standardised weights.
+        errors: "jackknife", "cluster", "robust", "hessian", "opg", "bootstrap" or "none". The
+            default is "jackknife", or "hessian" for a likelihood of independent decisions; and
+            "none" for over 256 features or where unlabeled episodes are used.
         max_iterations: The limit for each run of the optimiser.
     """
 
@@ -146,7 +159,7 @@ class ExactIRL(Learning):
     has_loss: ClassVar[bool] = True  # whether the weights minimise one, as formulas for errors need
 
     objective: str = "decisions"
-    ridge: float | Literal["auto"] = "auto"
+    ridge: RidgeSetting = "auto"
     errors: str | None = None
     max_iterations: int = 200
 
@@ -154,17 +167,17 @@ class ExactIRL(Learning):
         super().__post_init__()
         check_choice("objective", self.objective, OBJECTIVES)
         check_whole("max_iterations", self.max_iterations, 1)
-        if self.ridge != "auto":
-            check_number("ridge, unless it is 'auto',", self.ridge, 0)
+        if self.ridge not in ("auto", "prior"):
+            check_number("ridge, unless it is 'auto' or 'prior',", self.ridge, 0)
         if self.errors is not None:
             check_choice("errors", self.errors, ERRORS)
         likelihood = as_entropy(self.entropy).is_likelihood and self.objective == "decisions"
-        if self.errors in ("cluster", *LIKELIHOOD_ERRORS) and not self.has_loss:
+        if self.errors not in (None, "bootstrap", "none") and not self.has_loss:
             raise InputError(f"{self.title} minimises no loss, so only bootstrap errors are valid")
         if self.errors in LIKELIHOOD_ERRORS and not likelihood:
             raise InputError(
                 f"{self.errors} standard errors are valid only for a likelihood, which is causal "
-                "with the decisions objective; use cluster or bootstrap"
+                "with the decisions objective; use jackknife, robust or bootstrap"
             )
 
     @property
@@ -174,8 +187,16 @@ class ExactIRL(Learning):
     def driver(self) -> Driver:
         return partial(minimise, iterations=self.max_iterations)
 
-    def _estimated(self, lesson: Lesson) -> Estimate:
-        return estimate(lesson.problem, lesson.evidence(self.objective), self.ridge, self.driver())
+    @property
+    def estimates_discount(self) -> bool:
+        return self.has_loss and self.objective == "decisions"
+
+    def _estimated(self, lesson: Lesson, roughness: Floats | None = None) -> Estimate:
+        problem, evidence = lesson.problem, lesson.evidence(self.objective)
+        unknown = self.estimates_discount and problem.discount_is_unknown
+        return estimate(
+            problem, evidence, self.ridge, self.driver(), roughness, with_discount=unknown
+        )
 
     def _diagnosed(self, found: Estimate, lesson: Lesson) -> Learned:
         errors, drive = self.errors or (None if self.has_loss else "none"), self.driver()
@@ -188,7 +209,8 @@ class ExactIRL(Learning):
             return self._diagnosed(self._estimated(lesson), lesson)
         from trodden.exact.trust import trust  # whose imports take as long as a small fit
 
-        own, pile, problem = lesson.choices()
+        alone = self._estimated(lesson)
+        own, pile, problem = lesson.discounted(alone.solution.point.problem.discount).choices()
         again = copies(lesson.demos, own, lesson.unlabeled, pile)
         pile = replace(pile, weights=pile.weights * ~again)
         with serial_blas():
@@ -197,29 +219,40 @@ class ExactIRL(Learning):
         chosen |= {"already_labelled": int(again.sum())} if again.any() else {}
         record = Borrowing.of(lesson.unlabeled, trusted.share * trusted.weights + again, **chosen)
         if not trusted.share:
-            return replace(self._learn(replace(lesson, unlabeled=None)), borrowing=record)
+            return replace(self._diagnosed(alone, lesson), borrowing=record)
         del problem  # on a graph it is as large as the pile
         both = pooled(lesson.demos, lesson.unlabeled, pile, trusted.weights, lesson.condensable)
-        learned = self._with_trusted(lesson, replace(lesson, demos=both), trusted.share)
+        learned = self._with_trusted(alone, replace(lesson, demos=both), trusted.share)
         return replace(learned, borrowing=record)
 
-    def _with_trusted(self, alone: Lesson, both: Lesson, share: float) -> Learned:
+    def _with_trusted(self, alone: Estimate, both: Lesson, share: float) -> Learned:
         """The fit on both kinds of episode, averaged with that on the labelled ones if in doubt."""
-        found, own = self._estimated(both), self._estimated(alone).solution
+        own = alone.solution
+        if share < 1:  # only weights under one discount can be averaged
+            both = both.discounted(own.point.problem.discount)
+            found = replace(self._estimated(both), with_discount=alone.with_discount)
+        else:
+            found = self._estimated(both)
         # More episodes of the same reward never call for more caution. Dull ones would ask for it.
         found = capped(found, own.point.ridge, self.driver())
         asked = self.errors not in (None, "none") and share == 1
         learned = (self if asked else replace(self, errors="none"))._diagnosed(found, both)
-        solution, units = found.solution, alone.problem.scales / both.problem.scales
-        point = own.point.moved(share * (solution.point.weights * units - own.point.weights))
+        solution, problem = found.solution, own.point.problem
+        aim = solution.point.weights * problem.scales / both.problem.scales
+        problem = problem.discounted(solution.point.problem.discount)
+        point = own.point.within(problem, share * (aim - own.point.weights))
         stop = solution.stop if own.converged or share == 1 else own.stop
         solution = replace(solution, point=point, stop=stop)
         errors = "none, as they would leave out the doubt about which episodes to trust"
         if asked:
             errors = f"{learned.diagnostics.errors}, taking the episodes' weights as known"
-        notes = tuple(note for note in learned.diagnostics.notes if note != ABOUT_WEIGHTS)
+        decisions, ours = point.evidence.decisions, set(weighting_notes(both.decisions))
+        notes = (
+            *weighting_notes(decisions),
+            *(n for n in learned.diagnostics.notes if n not in ours),
+        )
         described = replace(
-            learned.diagnostics, errors=errors, notes=notes, **described_by(point, alone.decisions)
+            learned.diagnostics, errors=errors, notes=notes, **described_by(point, decisions)
         )
         return Learned(solution, described)
 

@@ -59,8 +59,12 @@ class Point:
         return Shared(*self.problem.constants, self.evidence, self.evidence.decisions, *others)
 
     def moved(self, step: Floats) -> "Point":
+        return self.within(self.problem, step)
+
+    def within(self, problem: Problem, step: Floats | float = 0.0) -> "Point":
+        """In a variant of its problem, such as one with another discount."""
         weights = self.weights + step
-        sensitivity = self.problem.at(weights, self.plan, self.evidence)
+        sensitivity = problem.at(weights, self.plan, self.evidence)
         return replace(self, weights=weights, sensitivity=sensitivity)
 
     @unlocked_property

@@ -53,6 +53,13 @@ class Planner:
         """The large objects that its plans refer to."""
         return self, self.moves, vars(self).get("_systems", self)
 
+    def under(self, mdp: MDP) -> "Planner":
+        """In an MDP with the same moves, but another discount or other probabilities."""
+        planner = type(self)(mdp, self.entropy)
+        if mdp.horizon is None:
+            vars(planner)["_systems"] = self._systems
+        return planner
+
     def plan(self, rewards: Floats, near: Plan | None = None) -> Plan:
         """The optimal plan. One for similar rewards makes the search shorter."""
         check_size(rewards)

@@ -65,6 +65,7 @@ def pooled(
         Origin(unlabeled.origin.name, each),
         "bucket",
         Column.of(totals.row),
+        counts=totals.data,
     )
     clustered = Demonstrations.read(demos, cluster=demos.cluster or "episode")
     return Demonstrations.join([clustered, condensed])

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from typing import Any
@@ -11,14 +12,17 @@ from scipy import sparse
 
 from trodden._core.arrays import Floats, Ints
 from trodden._core.errors import DivergenceError
+from trodden.data.discounts import DiscountSource
+from trodden.data.mdp import MDP
 from trodden.data.segments import Segments
 from trodden.exact.evidence import Evidence
 from trodden.exact.planning import Plan, Planner
 from trodden.exact.sensitivity import BLOCK, Sensitivity
-from trodden.exact.units import centres_and_scales
+from trodden.exact.units import centres_and_scales, faint_features, unshaped
 
 FEW_FEATURES = 256  # up to here Hessians are formed; beyond, only their products are
 MOST_DENSE_ENTRIES = 200_000_000
+_LARGEST_DISCOUNT = 0.9999
 
 
 class Problem:
@@ -35,16 +39,61 @@ class Problem:
         self.is_small = planner.layers * self.mdp.dynamics.rows * self.size <= 1_000_000
         self.is_dense = self.size <= FEW_FEATURES and self.jacobian_fits
         # Where no episode ends, a constant changes no choice, and would only cost digits.
-        self._shift = (
-            centres / self.scales * (self.is_dense and not self.mdp.dynamics.terminal.any())
-        )
-        table = features.table
+        self._centres = centres * (self.is_dense and not self.mdp.dynamics.terminal.any())
+        self._faint = np.arange(0)
+        self._standardise()
         if self.is_dense:
-            table = table.toarray() / self.scales - self._shift
+            faint, sizes = faint_features(planner, self.features, taken)
+            if len(faint):
+                self._faint = faint
+                self.scales[faint] *= sizes
+                self._standardise()
+
+    def _standardise(self) -> None:
+        table, lookup = self.mdp.features.table, self.mdp.features.lookup
+        if self.is_dense:
+            table = (table.toarray() - self._centres) / self.scales
         else:
             table = table @ sparse.diags_array(1 / self.scales)
-        self.features: Any = table[features.lookup]  # rows x features, dense or CSR
+        self.features: Any = table[lookup]  # rows x features, dense or CSR
         self.transposed: Any = self.features.T
+        if len(faint := self._faint):
+            self.features[:, faint], self._potential = unshaped(
+                self.planner, self.features[:, faint]
+            )
+
+    @property
+    def discount(self) -> float:
+        return self.mdp.discount
+
+    @property
+    def discount_source(self) -> DiscountSource:
+        return self.mdp.discount_source
+
+    @property
+    def discount_is_unknown(self) -> bool:
+        return self.discount_source in ("unknown", "estimate")
+
+    @property
+    def largest_discount(self) -> float:
+        """To estimate. Without a horizon, the values may diverge at 1."""
+        return 1.0 if self.mdp.horizon else _LARGEST_DISCOUNT
+
+    def discounted(self, discount: float) -> "Problem":
+        return self.under(replace(self.mdp, discount=discount))
+
+    def under(self, mdp: MDP) -> "Problem":
+        """In the same units, for the same moves with another discount or other probabilities."""
+        other = copy(self)
+        other.planner, other.mdp = self.planner.under(mdp), mdp
+        vars(other).pop("start", None)
+        if len(self._faint):
+            other._standardise()
+        return other
+
+    def potential(self, weights: Floats) -> Floats | float:
+        """What the values lack because features were unshaped. `weights` may have columns."""
+        return self._potential @ weights[self._faint] if len(self._faint) else 0.0
 
     @cached_property
     def blocks(self) -> list[tuple[slice, slice, Segments]]:
@@ -94,10 +143,11 @@ class Problem:
 
     def true_plan(self, weights: Floats, plan: Plan) -> Plan:
         """The same policy with the rewards and values of the user's own, unshifted features."""
-        constant, values = self._shift @ weights, plan.values
+        theta = weights / self.scales
+        constant, values = self._centres @ theta, plan.values + self.potential(weights)
         if constant and self.mdp.horizon is None:  # with one, `restore` needs no values
             values = values + constant / (1 - self.mdp.discount)
-        return self.planner.restore(plan.rewards + constant, values)
+        return self.planner.restore(self.mdp.features.times(theta), values)
 
     @cached_property
     def start(self) -> tuple[Floats, Plan]:

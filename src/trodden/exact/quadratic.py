@@ -48,7 +48,7 @@ def _by_products(point: Point, exact: bool) -> Callable[[float], Floats]:
         damping += 1e-12 * max(diagonal.max(), point.evidence.unit)
         for masses in (point.occupancy, visits) if exact else (visits,):
             times = point.operator(masses, damping).matvec
-            step, positive = _conjugate_gradients(times, -point.gradient, diagonal + damping)
+            step, positive = conjugate_gradients(times, -point.gradient, diagonal + damping)
             if positive:
                 break
         return step
@@ -56,7 +56,7 @@ def _by_products(point: Point, exact: bool) -> Callable[[float], Floats]:
     return solve
 
 
-def _conjugate_gradients(
+def conjugate_gradients(
     times: Callable[[Floats], Floats], b: Floats, diagonal: Floats
 ) -> tuple[Floats, bool]:
     """Truncated where the quadratic stops falling; also says if all curvature met was positive."""

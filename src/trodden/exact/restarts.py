@@ -4,16 +4,11 @@ Near discount 1, zero weights give a policy that never ends its episode, and the
 trough there. At a smaller discount it is nearly convex.
 """
 
-from dataclasses import replace
-
-import numpy as np
-
 from trodden._core.arrays import totals_by
 from trodden.data.mdp import MDP
 from trodden.exact.evidence import Evidence
 from trodden.exact.newton import Driver
 from trodden.exact.objective import Point, Ridge
-from trodden.exact.problem import Problem
 
 _DISCOUNTS = (0.5, 0.9)
 _TOLERATED = 2.0
@@ -25,13 +20,10 @@ def misses_the_data(point: Point) -> bool:
     visited = evidence.visits > 0
     surplus = evidence.counts - segments.spread_layers(evidence.visits) * policy
     found = segments.sum_layers(surplus**2)[visited] / evidence.visits[visited]
-    # A state's variance grows with its decisions' squared weights; whole ones count as repeats.
-    squares = totals_by(
-        evidence.cells, evidence.weights * np.minimum(evidence.weights, 1), policy.size
-    )
+    squares = totals_by(evidence.cells, evidence.squared_weights, policy.size)
     sizes = segments.sum_layers(squares.reshape(policy.shape))[visited] / evidence.visits[visited]
     expected = sizes @ (1 - segments.sum_layers(policy**2)[visited])
-    return bool(found.sum() > _TOLERATED * (expected + evidence.unit))
+    return bool(found.sum() > _TOLERATED * (expected + evidence.dispersion))
 
 
 def shorter_discounts(mdp: MDP) -> list[float]:
@@ -40,10 +32,7 @@ def shorter_discounts(mdp: MDP) -> list[float]:
 
 def short_sighted_start(origin: Point, discount: float, drive: Driver) -> Point:
     """The point at the weights that fit best under a smaller discount."""
-    planner, evidence = origin.problem.planner, origin.evidence
-    easier = type(planner)(replace(planner.mdp, discount=discount), planner.entropy)
-    problem = Problem(easier, evidence.decisions.rows)
-    start = Point.start(
-        problem, Evidence.of(easier, evidence.decisions, "decisions"), Ridge(0.1 * evidence.unit)
-    )
+    problem, evidence = origin.problem.discounted(discount), origin.evidence
+    evidence = Evidence.of(problem.planner, evidence.decisions, "decisions")
+    start = Point.start(problem, evidence, Ridge(0.1 * evidence.unit))
     return origin.moved(drive(start, precision=1e-2 * evidence.unit).point.weights - origin.weights)

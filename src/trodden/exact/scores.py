@@ -29,5 +29,5 @@ def score(
         "brier": float(total(segments.brier_scores(plan.probabilities)) / weight),
         "accuracy": float(total(likeliest / ties) / weight),  # tied actions share the credit
         "zero_probability": float(total(np.isneginf(logs)) / weight),
-        "decisions": len(decisions),
+        "decisions": decisions.total,
     }

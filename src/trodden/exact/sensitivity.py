@@ -124,12 +124,30 @@ class Sensitivity:
         Under optimistic planning occupancy follows other dynamics than values do. The result is
         then the derivative of the feature mismatch, unless it is asked to be `symmetric`.
         """
-        segments = self.problem.segments
-        pushes = self.advantage_changes(directions, w)
-        for layer, push in enumerate(pushes):
-            push.T[...] *= segments.spread(masses[layer]) * w[layer]
+        pushes = self._pushes(masses, w, directions)
         flow = self.plan.response if symmetric else self.plan.flow
         return self.problem.transposed @ flow.visits(None, pushes, _PRODUCT_TOLERANCE)[1]
+
+    def _pushes(self, masses: Floats, w: Floats, directions: Floats) -> Floats:
+        """How the masses in each state shift between its rows along the directions."""
+        pushes = self.advantage_changes(directions, w)
+        for layer, push in enumerate(pushes):
+            push.T[...] *= self.problem.segments.spread(masses[layer]) * w[layer]
+        return pushes
+
+    def reward_gradient(self, evidence: Evidence) -> Floats:
+        """d loss / d the reward of each row at each step: layers x rows."""
+        occupancy = self.problem.segments.spread_layers(self.occupancy(evidence))
+        return occupancy * self.plan.probabilities - evidence.counts
+
+    def reward_gradient_slopes(self, evidence: Evidence) -> Floats:
+        """Its derivative: layers x rows x features."""
+        directions = np.eye(self.problem.size)
+        pushes = self._pushes(self.occupancy(evidence), self.choice_curvature, directions)
+        states = self.plan.flow.visits(None, pushes, _PRODUCT_TOLERANCE)[0]
+        for push, visits, policy in zip(pushes, states, self.plan.probabilities, strict=True):
+            push += self.problem.segments.spread(visits) * policy[:, None]
+        return pushes
 
     def advantage_changes(self, directions: Floats, w: Floats) -> Floats:
         """The change in q along the directions, less each state's mean under w."""
@@ -142,6 +160,10 @@ class Sensitivity:
 
     def diagonal(self, masses: Floats, w: Floats) -> Floats:
         """A rough `diag(matrix(masses, w))` from fixed random probes, to precondition with."""
+        return np.mean(self.probes(masses, w) ** 2, axis=1)
+
+    def probes(self, masses: Floats, w: Floats) -> Floats:
+        """A few fixed random columns whose covariance is `matrix(masses, w)`."""
         segments = self.problem.segments
         probes = int(np.clip(8 * BLOCK // w.size, 4, 16))
         pushes = np.random.default_rng(0).standard_normal((*w.shape, probes))
@@ -150,8 +172,7 @@ class Sensitivity:
             push /= np.where(root > 0, root, 1)
             centre(push, w[layer], segments)
             push *= (segments.spread(np.sqrt(masses[layer])) * w[layer])[:, None]
-        samples = self.problem.transposed @ self.plan.response.visits(None, pushes, 1e-3)[1]
-        return np.mean(samples**2, axis=1)
+        return self.problem.transposed @ self.plan.response.visits(None, pushes, 1e-3)[1]
 
     def gaps(self, cells: Ints) -> Floats:
         """d (V - q) / d weights at some sorted places in an array of layers x rows."""

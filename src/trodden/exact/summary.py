@@ -27,7 +27,9 @@ def summarise(fit: "LinearFit") -> str:
 
 
 def _facts(fit: "LinearFit") -> list[str]:
-    world = fit.world_facts()
+    world, source = fit.world_facts(), fit.diagnostics.discount if fit.diagnostics else "given"
+    if source != "given" or fit.discount < 1:
+        world.append(("Discount" + f" ({source})" * (source != "given"), f"{fit.discount:.6g}"))
     world += [("Alpha", f"{fit.method.alpha:g}")] if fit.method.alpha != 1 else []
     result = []
     if found := fit.diagnostics:
@@ -53,6 +55,12 @@ def _number(value: float) -> str:
     return f"{value:.3e}"
 
 
+def _p_value(ratio: float, degrees_of_freedom: float) -> float:
+    from scipy.special import stdtr
+
+    return float(2 * stdtr(degrees_of_freedom, -abs(ratio)))
+
+
 def _table(fit: "LinearFit") -> list[str]:
     names, weights, errors = fit.feature_names, fit.theta, list(fit.stderr.values())
     shown = np.arange(len(names))
@@ -60,19 +68,27 @@ def _table(fit: "LinearFit") -> list[str]:
         ranked = np.argsort(-weights, kind="stable")
         shown = np.concatenate([ranked[:10], ranked[-10:]])
     rows = [[fit.feature_heading, "weight"]]
-    if (found := fit.diagnostics) and len(found.with_errors):
-        letter, intervals = "t" if found.degrees_of_freedom else "z", fit.intervals()
+    found, intervals = fit.diagnostics, fit.intervals()
+    unbounded = found.unbounded if found else ()
+    degrees = np.full(len(names), np.inf)
+    if found and (len(found.with_errors) or unbounded or found.discount_stderr):
+        degrees[found.with_errors] = found.degrees_of_freedom
+        letter = "t" if np.isfinite(degrees).any() else "z"
         rows[0] += ["std err", letter, f"P>|{letter}|", "[0.025", "0.975]"]
     for place in shown:
-        weight, error = weights[place], errors[place]
-        rows.append([names[place], _number(weight)])
-        if found and error > 0:
-            rows[-1] += [
-                _number(error),
-                f"{weight / error:.2f}",
-                f"{found.p_value(weight / error):.3f}",
-            ]
-            rows[-1] += map(_number, intervals[names[place]])
+        name, weight, error = names[place], weights[place], errors[place]
+        if name in unbounded:
+            rows.append([name, "unbounded", "", "", "", *map(_number, intervals[name])])
+        elif error > 0:
+            test = f"{weight / error:.2f}", f"{_p_value(weight / error, degrees[place]):.3f}"
+            rows.append(
+                [name, _number(weight), _number(error), *test, *map(_number, intervals[name])]
+            )
+        else:
+            rows.append([name, _number(weight)])
+    if found and found.discount_interval:
+        estimate = _number(fit.discount), _number(fit.discount_stderr)
+        rows.append(["(discount)", *estimate, "", "", *map(_number, found.discount_interval)])
     width = max(14, *(len(row[0]) for row in rows))
     sizes = (12, 11, 9, 8, 12, 12)
     lines = [name.ljust(width) + "".join(map(str.rjust, cells, sizes)) for name, *cells in rows]
@@ -93,9 +109,13 @@ def _notes(fit: "LinearFit") -> list[str]:
         notes.append(f"Ridge: {found.ridge:.3g} ({found.ridge_reason}).{scope}")
         if found.unbounded:
             notes.append(
-                "Unbounded without a penalty, since the data only rule actions out: "
-                f"{listing(found.unbounded)}."
+                f"Unbounded, since the data only rule actions out: {listing(found.unbounded)}. "
+                "A finite end of the interval is a one-sided 95% limit."
+                + " Predictions use the prior's finite value."
+                * bool(found.ridge)
             )
+        if found.heterogeneity and found.heterogeneity.is_clear:
+            notes.append(str(found.heterogeneity))
         notes += found.notes
         notes += [f"Unlearnable, {entry}." for entry in found.unlearnable]
         if found.unlearnable and fit.message != Stop.FINISHED.value:

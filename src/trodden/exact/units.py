@@ -1,13 +1,17 @@
 """Standard units for the features, in which weights are searched for, penalised and compared."""
 
 import numpy as np
+from scipy import sparse
 
-from trodden._core.arrays import Bools, Floats, Ints, first
+from trodden._core.arrays import Bools, Floats, Ints, first, offsets_of, ranges
 from trodden._core.errors import InputError
 from trodden.data.features import Features
 from trodden.data.mdp import MDP
+from trodden.exact.planning import Planner
 
 _GAP = 10
+_FAINT, _ROUNDING = 1e-3, 1e-13  # shares of a feature's size
+_SAMPLED = 1000  # decisions
 
 
 def centres_and_scales(features: Features, taken: Ints) -> tuple[Floats, Floats]:
@@ -61,11 +65,47 @@ def _typical(distances: Floats, chosen: Bools) -> float:
     return float(distances.max() * np.sqrt(np.mean((distances / distances.max()) ** 2)))
 
 
+def faint_features(planner: Planner, features: Floats, taken: Ints) -> tuple[Ints, Floats]:
+    """Those whose effect on choices is tiny beside their size, as for Unix times; and that effect.
+
+    Differences within a few recorded states, now or a step later, say which are worth a solve.
+    """
+    segments, transitions = planner.segments, planner.mdp.dynamics.transitions
+    states = np.unique(segments.owners[taken[:: len(taken) // _SAMPLED + 1]])
+    sizes = segments.sizes[states]
+    rows = ranges(segments.offsets[states], sizes)
+    moves = transitions[rows]
+    reached, places = np.unique(moves.indices, return_inverse=True)
+    moves = sparse.csr_array((moves.data, places, moves.indptr), (len(rows), len(reached)))
+    ahead = features[rows] + moves @ features[segments.offsets[reached]]
+    firsts = np.repeat(ahead[offsets_of(sizes)[:-1]], sizes, axis=0)
+    spreads = np.abs(ahead - firsts).max(axis=0, initial=0)
+    suspects = np.flatnonzero((spreads > _ROUNDING) & (spreads < _FAINT))
+    if not len(suspects):
+        return suspects, np.zeros(0)
+    effects, potential = unshaped(planner, features[:, suspects])
+    effects = np.abs(effects).max(axis=0)
+    faint = (effects > _ROUNDING * np.abs(potential).max(axis=0)) & (effects < _FAINT)
+    return suspects[faint], effects[faint]
+
+
+def unshaped(planner: Planner, features: Floats) -> tuple[Floats, Floats]:
+    """Features less as much potential shaping as can be, and the potential. No choice changes."""
+    segments, mdp = planner.segments, planner.mdp
+    even = segments.spread(1 / segments.sizes)
+    if mdp.horizon is None:
+        potential = planner.flow(even[None]).values(features, 1e-13)[0]
+    else:  # the last step cuts shaping short, except at states that no move leads to
+        potential = segments.weighted(even) @ features
+        potential[mdp.dynamics.transitions.indices] = 0
+    return features - segments.spread(potential) + planner.moves @ potential, potential
+
+
 def published_units(mdp: MDP, span: float) -> Floats:
     """What brings each feature to a range of 1, times 1 - gamma; at discount 1, over the length."""
     used = mdp.features.table[np.unique(mdp.features.lookup)]
     least, most = used.min(axis=0).toarray().ravel(), used.max(axis=0).toarray().ravel()
     if mdp.dynamics.terminal.any():  # after the end every feature is 0
         least, most = np.minimum(least, 0), np.maximum(most, 0)
-    ranges = np.where(most - least > 1e-13 * np.abs(most), most - least, np.abs(most))
-    return (1 - mdp.discount or 1 / span) / np.where(ranges > 0, ranges, 1)
+    widths = np.where(most - least > 1e-13 * np.abs(most), most - least, np.abs(most))
+    return (1 - mdp.discount or 1 / span) / np.where(widths > 0, widths, 1)

@@ -12,7 +12,7 @@ from trodden._core.arrays import Floats
 from trodden._core.errors import check_number
 from trodden.data.features import Names
 from trodden.data.labels import Label
-from trodden.exact.diagnostics import Diagnostics
+from trodden.exact.diagnostics import LIMIT_LEVEL, Diagnostics, t_quantile
 from trodden.exact.identification import Unlearnable
 from trodden.exact.summary import summarise
 from trodden.model.borrowing import Borrowing
@@ -76,14 +76,35 @@ class LinearFit(Fit):
             errors[found.with_errors] = np.sqrt(np.maximum(found.covariance.diagonal(), 0))
         return ByFeature(self.feature_names, errors)
 
+    def margins(self, level: float = 0.95) -> Floats:
+        """How far each interval extends on either side; NaN where there is no standard error."""
+        level, margins = check_number("level", level, 0, 1), np.array(list(self.stderr.values()))
+        if found := self.diagnostics:
+            margins[found.with_errors] *= t_quantile(found.degrees_of_freedom, level)
+        return margins
+
     def intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
-        """Each weight's confidence interval; NaN where it has no standard error."""
-        level = check_number("level", level, 0, 1)
-        reach = self.diagnostics.reach(level) if self.diagnostics else np.nan
-        return {
-            name: (weight - reach * self.stderr[name], weight + reach * self.stderr[name])
-            for name, weight in self.weights.items()
-        }
+        """Each weight's confidence interval; NaN where it has no standard error.
+
+        That of an unbounded weight is one-sided, and known only for levels up to 0.95.
+        """
+        ends = self.theta[:, None] + np.outer(self.margins(level), [-1, 1])
+        intervals = dict(zip(self.feature_names, map(tuple, ends.tolist()), strict=True))
+        if found := self.diagnostics:
+            for name, limits in zip(found.unbounded, found.limits.tolist(), strict=True):
+                intervals[name] = tuple(limits) if level <= LIMIT_LEVEL else (-np.inf, np.inf)
+        return intervals
+
+    @property
+    @abstractmethod
+    def discount(self) -> float:
+        """As given, estimated or assumed; `summary()` says which."""
+
+    @property
+    def discount_stderr(self) -> float:
+        """NaN unless the discount was estimated."""
+        error = self.diagnostics.discount_stderr if self.diagnostics else None
+        return np.nan if error is None else error
 
     @property
     def covariance(self) -> Floats:
@@ -121,10 +142,14 @@ class LinearFit(Fit):
         return summarise(self)
 
     def to_dict(self) -> dict[str, Any]:
-        result = super().to_dict() | {"weights": dict(self.weights)}
+        result = super().to_dict() | {"weights": dict(self.weights), "discount": self.discount}
         if found := self.diagnostics:
             result |= {"stderr": dict(self.stderr), "errors": found.errors, **found.scores}
             result |= {
+                "intervals": self.intervals(),
+                "discount_stderr": self.discount_stderr,
+                "discount_source": found.discount,
+                "heterogeneity": found.heterogeneity and asdict(found.heterogeneity),
                 "episodes": found.episodes,
                 "ridge": found.ridge,
                 "ridge_reason": found.ridge_reason,

@@ -67,12 +67,8 @@ def ranking(axes: Axes, names: Any, values: Floats, reaches: Floats | None, labe
 
 
 def weights(axes: Axes, fit: Any) -> None:
-    scales, found = feature_scales(fit), fit.diagnostics
-    reaches = None
-    if found:
-        reaches = np.full(len(scales), np.nan)
-        errors = np.sqrt(np.maximum(found.covariance.diagonal(), 0))
-        reaches[found.with_errors] = found.reach(0.95) * errors * scales[found.with_errors]
+    scales = feature_scales(fit)
+    reaches = fit.margins() * scales if fit.diagnostics else None
     label = "Weight" if (scales == 1).all() else "Reward for a typical change"
     ranking(axes, fit.feature_names, fit.theta * scales, reaches, label)
 

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 
 from trodden._core.errors import counted, listing
-from trodden.exact.estimation import DECISIONS_PER_WEIGHT
 from trodden.exact.newton import Stop
 from trodden.exact.weights import LinearFit
 from trodden.report.forecasts import Calibration, Forecast
@@ -15,6 +14,7 @@ from trodden.report.verdict import Finding, graded, percent
 
 _LEAST_DECISIONS = 200  # to judge predictions by
 _FEW_EPISODES = 5
+_DECISIONS_PER_WEIGHT = 50  # with fewer, scores on the fitted data are too flattering to use
 _WORTH_NOTING = 0.02  # a gain over a rival, as a share of its error
 
 AS_FITTED = "These seem to be the demonstrations it was fitted to."
@@ -36,7 +36,7 @@ def of_linear_fit(review: Review[Any]) -> Iterator[Finding]:
         return
     # Fitting flatters a score by at most about this share, as in Akaike's criterion.
     flattery = 2 * len(fit.theta) / fit.decisions if review.in_sample else 0
-    if flattery > 2 / DECISIONS_PER_WEIGHT:
+    if flattery > 2 / _DECISIONS_PER_WEIGHT:
         text = f"{AS_FITTED} With so many weights that flatters it, so check it on others."
         yield Finding("unchecked", "held out", text)
     elif review.in_sample:
@@ -67,8 +67,8 @@ def _of_weights(fit: LinearFit) -> Iterator[Finding]:
     more = 1 + (0 if borrowed is None else float(borrowed.sum()) / found.episodes)
     if more > 1:
         data += ", and from unlabeled episodes"
-    if more * fit.decisions < DECISIONS_PER_WEIGHT * len(fit.theta):
-        text = f"under {DECISIONS_PER_WEIGHT} decisions a weight, the weights are rough"
+    if more * fit.decisions < _DECISIONS_PER_WEIGHT * len(fit.theta):
+        text = f"under {_DECISIONS_PER_WEIGHT} decisions a weight, the weights are rough"
         yield Finding("caution", "data", f"It learned {data}. With {text}.")
     elif more * found.episodes < _FEW_EPISODES:
         yield Finding("caution", "data", f"It learned {data}. So few episodes may not be typical.")

@@ -8,11 +8,11 @@ import numpy as np
 from scipy.special import stdtrit
 
 from trodden._core.arrays import Floats, Ints, distinct, totals_by
-from trodden.data.decisions import ENOUGH_EPISODES
 from trodden.data.segments import Segments
 
 CHANCE, HABIT = "chance", "ignoring the state"
 _FOLDS = 5
+_ENOUGH_EPISODES = 20  # to measure luck by
 _SURE = 0.99  # the one-sided level at which a difference is clear
 _BINS = np.array([0.003, 0.01, 0.03, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.97])
 _RARE = 0.2
@@ -66,9 +66,9 @@ class Forecast:
 def independent_groups(episodes: Ints) -> Ints:
     """The episodes or, if they are few, stretches of time."""
     labels, groups = distinct(episodes)
-    if len(labels) >= ENOUGH_EPISODES:
+    if len(labels) >= _ENOUGH_EPISODES:
         return groups
-    return distinct(np.arange(len(episodes)) * ENOUGH_EPISODES // len(episodes))[1]
+    return distinct(np.arange(len(episodes)) * _ENOUGH_EPISODES // len(episodes))[1]
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,9 @@ class Choices:
         which to count together in looking for what the model misses.
         """
         even = self.situations.spread(1 / self.situations.sizes)
-        rivals = {CHANCE: self._briers(even), name: self._crossed(self._habit, even, habits)}
+        rivals = {CHANCE: self._briers(even)}
+        if len(self.situations) > 1:  # or there is nothing to ignore, and no model could do better
+            rivals[name] = self._crossed(self._habit, even, habits)
         missed = None if moves is None else self._crossed(self._missed, self.chances, moves)
         losses = self._briers(self.chances)
         return Forecast(losses, rivals, self.weights, self.groups, self._calibration(), missed)

@@ -77,16 +77,23 @@ def weights(reviews: Reviews) -> Table:
         for fit in fits.values()
         for place in extremes(fit.theta * feature_scales(fit))
     )
+    margins = {id(fit): fit.margins() for fit in fits.values()}
 
     def cell(fit: LinearFit, name: str) -> str:
-        reach = fit.diagnostics.reach(0.95) * fit.stderr[name] if fit.diagnostics else np.nan
+        if fit.diagnostics and name in fit.diagnostics.unbounded:
+            low, high = fit.intervals()[name]
+            limit = f", above {_number(low)}" if low > -np.inf else f", below {_number(high)}"
+            return "unbounded" + limit * bool(np.isfinite([low, high]).any())
+        reach = margins[id(fit)][fit.feature_names.index(name)]
         if not 1e-7 < reach < 1e9:
             return _number(fit.weights[name]) + ("" if np.isnan(reach) else f" ± {reach:.2g}")
         form = f",.{max(1 - int(np.floor(np.log10(reach))), 0)}f"  # to the interval's 2nd digit
         return f"{fit.weights[name]:{form}} ± {reach:{form}}".replace("-", _MINUS)
 
     columns = {
-        _heading(model, reviews): {name: cell(fit, name) for name in shown if name in fit.weights}
+        _heading(model, reviews): {
+            name: cell(fit, name) for name in shown if name in fit.feature_names
+        }
         for model, fit in fits.items()
     }
     of_states = all(fit.feature_heading for fit in fits.values())

@@ -3,14 +3,14 @@
 A fit needs the policy only there, however large the network and however many its destinations.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from trodden._core.arrays import Floats, Ints, first, offsets_of
-from trodden.data.decisions import Decisions, clusters_of
+from trodden._core.arrays import Ints, first, offsets_of
+from trodden.data.decisions import Decisions, sampling_of
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.dynamics import Dynamics
 from trodden.data.graph import Graph
@@ -70,6 +70,10 @@ class Crossings:
             return self.ways
         return Segments(self.bundles.offsets.searchsorted(self.ways.offsets))
 
+    def discounted(self, discount: float) -> "Crossings":
+        graph = replace(self.graph, discount=discount)
+        return replace(self, graph=graph, pairs=replace(self.pairs, graph=graph))
+
     def per_option(self, per_edge: Ints) -> Ints:
         return per_edge if self.bundles is None else per_edge[self.bundles.offsets[:-1]]
 
@@ -99,7 +103,6 @@ class Crossings:
         options, rows = self.chosen(demos, moves), moves.rows
         episodes = (demos.offsets.searchsorted(rows, side="right") - 1).astype(np.int32)
         elapsed = (demos.steps[rows] - demos.steps[demos.offsets[:-1]][episodes]).astype(np.int32)
-        weights: Floats = demos.weights[rows]
         zeros, unknown, never = (np.broadcast_to(value, len(rows)) for value in (0, MISSING, False))
-        clusters = clusters_of(demos, rows, episodes)
-        return Decisions(options, zeros, elapsed, unknown, never, weights, episodes, clusters)
+        sampling = sampling_of(demos, rows, episodes)
+        return Decisions(options, zeros, elapsed, unknown, never, episodes=episodes, **sampling)

@@ -45,9 +45,11 @@ class RouteFit(LinearFit):
         return self.graph.feature_names
 
     def world_facts(self) -> list[tuple[str, str]]:
-        graph = self.graph
-        facts = [("Nodes", f"{len(graph.nodes):,}"), ("Edges", f"{len(graph):,}")]
-        return facts + [("Discount", f"{graph.discount}")] * (graph.discount < 1)
+        return [("Nodes", f"{len(self.graph.nodes):,}"), ("Edges", f"{len(self.graph):,}")]
+
+    @property
+    def discount(self) -> float:
+        return self.graph.discount
 
     def reward(self, source: Label, target: Label) -> float:
         """That of an edge; the best, if there are several."""

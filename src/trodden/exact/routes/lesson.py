@@ -3,7 +3,7 @@
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -107,7 +107,8 @@ class RouteLesson(Lesson):
         return RouteTrajectories(self.parts, self.world)  # type: ignore[arg-type]
 
     def fit(self, learned: Learned, **fields: Any) -> RouteFit:
-        graph, point = self.world, learned.solution.point
+        point = learned.solution.point
+        graph = replace(self.world, discount=point.problem.discount)
         notes = [*graph.notes, *self._moves.notes(self.demos), *self._pressed(learned)]
         for name, counts in self.repairs.items():
             notes.append(f"Repaired {name}: {', '.join(f'{k} {n:,}' for k, n in counts.items())}.")
@@ -121,7 +122,8 @@ class RouteLesson(Lesson):
         )
 
     def _pressed(self, learned: Learned) -> list[str]:
-        point, problem = learned.solution.point, self.problem
+        point = learned.solution.point
+        problem = cast(RouteProblem, point.problem)
         with suppress(DivergenceError):
             if learned.solution.stop is not Stop.DIVERGING:
                 problem.solver(_PRESSED * point.weights).probe()

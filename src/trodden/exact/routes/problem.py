@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar
@@ -11,6 +12,7 @@ import numpy as np
 from trodden._core.arrays import Floats, Ints, totals_by
 from trodden._core.cluster import Shared
 from trodden._core.errors import DivergenceError
+from trodden.data.discounts import DiscountSource
 from trodden.data.segments import Segments
 from trodden.exact.entropy import Entropy
 from trodden.exact.evidence import Evidence
@@ -68,6 +70,25 @@ class RouteProblem(Problem):
     @property
     def constants(self) -> tuple[Any, ...]:
         return *super().constants, self.crossings, self.crossings.pairs
+
+    @property
+    def discount(self) -> float:
+        return self.crossings.graph.discount
+
+    @property
+    def discount_source(self) -> DiscountSource:
+        return self.crossings.graph.discount_source
+
+    @property
+    def largest_discount(self) -> float:
+        return 1.0
+
+    def discounted(self, discount: float) -> "RouteProblem":
+        other = copy(self)
+        other.crossings = crossings = self.crossings.discounted(discount)
+        other._shared = Shared(crossings.pairs, crossings.graph, self.features)
+        vars(other).pop("origin", None)
+        return other
 
     def solver(self, weights: Floats) -> Solver:
         rewards = self.features @ weights

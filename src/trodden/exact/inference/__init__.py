@@ -1,0 +1,1 @@
+"""How sure an estimate is: its covariance and intervals, and a test of the model behind them."""

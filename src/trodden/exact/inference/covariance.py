@@ -1,0 +1,111 @@
+"""The covariance of the estimated parameters, in standard units, by each kind of formula."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from trodden._core.arrays import Bools, Floats
+from trodden._core.errors import DivergenceError, InputError
+from trodden.exact.inference.counted import CountedMoves
+from trodden.exact.inference.jackknife import jackknife
+from trodden.exact.inference.scores import Groups, outer_products
+from trodden.exact.objective import Point
+from trodden.exact.parameters import Parameters
+
+ERRORS = ("jackknife", "cluster", "robust", "hessian", "opg", "bootstrap", "none")
+LIKELIHOOD_ERRORS = ("hessian", "opg")
+_TOO_ALIKE = 0.001  # the chance that independent decisions would leave the clusters so alike
+
+
+@dataclass(frozen=True, eq=False)
+class Covariance:
+    matrix: Floats
+    degrees_of_freedom: Floats  # of each variance; infinite if it is exact, and 0 if it is unknown
+
+
+def covariance(at: Parameters, kind: str, groups: Groups, flat: Floats) -> Covariance | None:
+    """None if the optimum is not a strict one. Nothing determines the `flat` directions.
+
+    A penalty counts as a prior, whose doubt is added to the data's. So is that of counted dynamics.
+    """
+    point, moves = at.point, CountedMoves.of(at)
+    if not point.problem.jacobian_fits and (kind != "hessian" or moves):
+        raise InputError(
+            "this problem is too large for standard errors by formula; use --errors bootstrap"
+        )
+    flat = np.pad(flat, ((0, int(at.with_discount)), (0, 0)))
+    if (curvature := _curvature(at, kind, flat)) is None:
+        return None
+    bread = linalg.cho_solve(linalg.cho_factor(curvature), np.eye(at.size))
+    # Moves join their clusters' scores if they can, since clusters may differ in those too.
+    own = moves if moves and kind not in LIKELIHOOD_ERRORS and moves.are_the_fitted else None
+    exact = np.zeros_like(bread) if moves is own or not moves else moves.variance()
+    if moves:
+        with suppress(DivergenceError):
+            exact += np.outer(*[moves.gradient_bias()] * 2)
+    if kind in LIKELIHOOD_ERRORS:
+        return Covariance(bread + bread @ exact @ bread, np.full(at.size, np.inf))
+    exact = bread @ (exact + point.evidence.dispersion * at.penalty) @ bread
+    if kind == "jackknife":
+        sampled, degrees = _jackknifed(at, groups, own, bread, flat)
+    else:
+        sampled = bread @ outer_products(at, groups, own) @ bread
+        degrees = np.full(at.size, groups.total - 1 if kind == "cluster" else np.inf)
+    # Satterthwaite's rule, for the sum of an estimated variance and an exact one.
+    gains = 1 + exact.diagonal() / np.maximum(sampled.diagonal(), 1e-100)
+    return Covariance(sampled + exact, degrees * np.minimum(gains, 1e50) ** 2)
+
+
+def _curvature(at: Parameters, kind: str, flat: Floats) -> Floats | None:
+    """Positive definite. The flat directions are filled in, and are not to be used."""
+    if kind == "opg":
+        evidence = at.point.evidence
+        seen = np.bincount(at.chosen, evidence.weights, len(at.gaps))
+        candidates = [lambda: at.gaps.T @ (seen[:, None] * at.gaps) + at.penalty]
+    else:  # a discount at one of its limits need not be at a minimum
+        candidates = [lambda: at.hessian] + [lambda: at.information + at.penalty] * at.with_discount
+    for candidate in candidates:
+        if linalg.lapack.dpotrf(matrix := _filled(candidate(), flat))[1] == 0:
+            return matrix
+    return None
+
+
+def _filled(matrix: Floats, flat: Floats) -> Floats:
+    return matrix + max(matrix.diagonal().mean(), 1e-300) * (flat @ flat.T)
+
+
+def _jackknifed(
+    at: Parameters, groups: Groups, moves: CountedMoves | None, bread: Floats, flat: Floats
+) -> tuple[Floats, Floats]:
+    """Clusters may be alike by design, or if there are two by luck, which shows no precision."""
+    from scipy.special import chdtri
+
+    matrix, degrees = jackknife(
+        at, groups, moves, bread, _filled(at.information + at.penalty, flat)
+    )
+    each = Groups.of_decisions(at.point.evidence.decisions)
+    independent, count = bread @ outer_products(at, each, None) @ bread, np.clip(degrees, 1, 1e9)
+    least = 1 if groups.total == 2 else chdtri(count, 1 - _TOO_ALIKE) / count
+    alike = (matrix.diagonal() < least * independent.diagonal()) & (groups.total < each.total)
+    lacking = np.where(alike, 1 - matrix.diagonal() / np.maximum(independent.diagonal(), 1e-300), 0)
+    return matrix + independent * np.sqrt(np.outer(lacking, lacking)), degrees
+
+
+def flat_nearby(point: Point, covariance: Floats, eligible: Bools) -> Bools:
+    """The weights around which the loss, two standard errors away, is far below its quadratic.
+
+    A sparsemax optimum can sit right beside a kink, whose curvature holds on one side only. Large
+    problems have so many kinks that no single one matters, and a prior is never flat.
+    """
+    flat, problem = np.zeros_like(eligible), point.problem
+    under_prior = point.ridge.strength and point.ridge.basis is None
+    if problem.planner.entropy.is_likelihood or not problem.is_small or under_prior:
+        return flat
+    for place in np.flatnonzero(eligible & (covariance.diagonal() > 0)):
+        step = 2 * covariance[place] / np.sqrt(covariance[place, place])
+        with suppress(DivergenceError):
+            rise = min(point.moved(step).loss, point.moved(-step).loss) - point.loss
+            flat[place] = rise + point.rounding < 0.1 * (step @ point.hessian @ step) / 2
+    return flat

@@ -1,0 +1,140 @@
+"""The Gaussian prior on standardised weights: its centre, and its scale from the evidence.
+
+A ridge of strength lambda is that prior, with the variance `dispersion / lambda`. Its scale s is 1
+where weights drawn from it change a typical recorded choice by one standard deviation of that
+choice. The scale has an exponential prior (Simpson and others 2017), and is set to the mode of its
+logarithm under the Laplace evidence, by MacKay's (1992) equation:
+
+    lambda |weights - centre|^2 / dispersion + 1 = effective number of weights + rate s
+"""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+
+from trodden._core.arrays import Bools, Floats, offsets_of, places_within
+from trodden._core.progress import task
+from trodden.data.decisions import Decisions
+from trodden.exact.evidence import Evidence
+from trodden.exact.newton import Driver
+from trodden.exact.objective import Point, Ridge
+from trodden.exact.quadratic import conjugate_gradients
+
+_RATE = -np.log(0.01)  # so that beforehand the scale has a 1% chance of exceeding 1
+_MOST_STEPS = 15  # of the search for the scale, each a factor of e
+_PROBES = 4
+
+
+def towards_chance(start: Point, drive: Driver) -> Point:
+    """The start, moved to the weights whose choices are nearest to chance and centred on them.
+
+    Zero weights will not do. Their policy earns entropy by shunning dead ends and endings, and can
+    predict much worse than a coin.
+    """
+    if (neutral := start.problem.neutral) is not None:
+        return replace(start, ridge=Ridge(centre=neutral))
+    chance = _chance(start)
+    if np.allclose(start.plan.probabilities[chance > 0], chance[chance > 0]):
+        return start
+    layers, rows = np.nonzero(chance)
+    weights = chance[layers, rows] * start.problem.size / chance.sum()
+    uniform = Evidence.of(
+        start.problem.planner, Decisions.alone(layers, rows, weights), "decisions"
+    )
+    alone = replace(start, evidence=uniform, ridge=Ridge(0.01), roughness=None)
+    even = drive(alone, precision=1e-6).point
+    return replace(
+        start, weights=even.weights, sensitivity=even.sensitivity, ridge=Ridge(centre=even.weights)
+    )
+
+
+def _chance(point: Point) -> Floats:
+    """The uniform policy wherever there is a choice, and 0 elsewhere: layers x rows."""
+    segments = point.problem.segments
+    even = segments.spread((segments.sizes > 1) / segments.sizes)
+    chance = np.tile(even, (point.problem.planner.layers, 1))
+    chance[point.problem.mdp.horizon or 1 :] = 0
+    return chance
+
+
+def with_best_scale(centred: Point, start: Point, drive: Driver) -> Point:
+    """A point near the optimum, found from `start`, under the prior that the data favour.
+
+    `centred` is at the prior's centre, and its ridge says which directions the prior covers.
+    """
+    from scipy.optimize import brentq
+
+    evidence, ridge = start.evidence, centred.ridge
+    unit = total_information(centred) / evidence.visits.sum() or 1.0
+    covered = start.problem.size if ridge.basis is None else ridge.basis.shape[1]
+    point = replace(start, evidence=evidence.reweighted(_fresh(start, covered)))
+
+    # Sampling weights may be in any units, which the ridge must follow.
+    mean_weight = np.average(evidence.decisions.sampling_weights, weights=evidence.weights)
+
+    def ridge_at(log_scale: float) -> Ridge:
+        strength = float(f"{unit * np.exp(-2 * log_scale):.2g}")  # so that rounding changes nothing
+        return replace(ridge, strength=float(mean_weight * strength))
+
+    @cache
+    def slope(log_scale: float) -> float:
+        """Of the log posterior of the log scale."""
+        nonlocal point
+        advance(f"trying {np.exp(log_scale):.3g}")
+        trial = replace(point, ridge=ridge_at(log_scale))
+        point = drive(trial, precision=1e-2 * evidence.dispersion).point
+        offset = point.weights - ridge.centre
+        pull = offset @ point.ridge.times(offset) / evidence.dispersion
+        return float(pull + 1 - _effective_number(point) - _RATE * np.exp(log_scale))
+
+    with task("Choosing the prior's scale") as advance:
+        near = -np.log(_RATE)
+        step = 1.0 if slope(near) > 0 else -1.0
+        for _ in range(_MOST_STEPS):
+            if slope(near + step) * step <= 0:
+                near = brentq(slope, near, near + step, xtol=0.1)
+                break
+            near += step
+    return replace(point, evidence=evidence, ridge=ridge_at(near))
+
+
+def _fresh(point: Point, stretch: int) -> Bools:
+    """Each state's first two decisions in every stretch of an episode.
+
+    Someone who paces to and fro for a while repeats one act. Taken as independent choices, those
+    steps would vouch for a huge reward there, which would mislead everywhere else.
+    """
+    decisions, segments = point.evidence.decisions, point.problem.segments
+    changes = np.diff(decisions.episodes, prepend=-1) | np.diff(
+        decisions.elapsed // stretch, prepend=-1
+    )
+    keys = np.cumsum(changes != 0) * len(segments) + segments.owners[decisions.rows]
+    order = np.argsort(keys, kind="stable")
+    fresh = np.empty(len(keys), dtype=bool)
+    fresh[order] = places_within(offsets_of(np.unique(keys, return_counts=True)[1])) < 2
+    return fresh
+
+
+def total_information(point: Point) -> float:
+    """The trace of the data's, over the directions that the ridge covers."""
+    sensitivity, basis = point.sensitivity, point.ridge.basis
+    masses = point.evidence.visits, sensitivity.choice_curvature
+    if not point.problem.is_dense:
+        return float(sensitivity.diagonal(*masses).sum())
+    matrix = sensitivity.matrix(*masses)
+    return float(np.trace(matrix if basis is None else basis.T @ matrix @ basis))
+
+
+def _effective_number(point: Point) -> float:
+    """How many of the prior's directions the data determine: `trace(I (I + lambda)^-1)`."""
+    sensitivity, visits, ridge = point.sensitivity, point.evidence.visits, point.ridge
+    if point.problem.is_dense:
+        basis = np.eye(point.problem.size) if ridge.basis is None else ridge.basis
+        doubt = basis.T @ np.linalg.pinv(point.information, hermitian=True) @ basis
+        return float(len(doubt) - ridge.strength * np.trace(doubt))
+    probes = sensitivity.probes(visits, sensitivity.choice_curvature)
+    times, diagonal = point.operator(visits, 0).matvec, np.mean(probes**2, axis=1) + ridge.strength
+    return float(
+        np.mean([z @ conjugate_gradients(times, z, diagonal)[0] for z in probes.T[:_PROBES]])
+    )
