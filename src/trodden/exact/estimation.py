@@ -21,7 +21,7 @@ from trodden.exact.validation import choose_roughness
 
 RidgeSetting: TypeAlias = float | Literal["auto", "prior"]
 
-_BULK = 20  # more unbounded weights than this are read under their prior, as states' are
+_MANY = 10  # weights
 _PATIENCE = 20  # iterations
 _MOST_ROUNDS = 4  # of choosing the discount and the prior's scale in turn
 _FINITE = "automatic: the data determine a finite optimum"
@@ -157,16 +157,18 @@ def _automatic(origin: Point, start: Point, drive: Driver) -> Estimate:
     if not unbounded.size:
         if free.converged:
             return replace(_shortest(free, drive), reason=_FINITE)
-        if stop is Stop.DIVERGING or (stop is not Stop.UNBOUNDED and problem.size <= _BULK):
+        if stop is Stop.DIVERGING or (stop is not Stop.UNBOUNDED and problem.size <= _MANY):
             return replace(free, reason="automatic")  # a prior would only hide the failure
     # Some directions look unlearnable only from so far out, so the prior covers those too.
     covered = involved(np.hstack([unbounded, free.identification.unlearnable]))
-    few = unbounded if 0 < involved(unbounded).sum() <= _BULK else None
+    # Where many weights run off together, their posterior says more than a limit for each would.
+    count = involved(unbounded).sum()
+    few = unbounded if 0 < count <= _MANY or 0 < count == unbounded.shape[1] < problem.size else None
     if unbounded.size and problem.is_dense and not covered.all():
         found = prior(covered, cause="on the weights that have no finite optimum")
         if found.converged and not found.identification.unbounded.size:
             return replace(found, unbounded=few)
-    return replace(prior(None, cause="as the data give no finite optimum"), unbounded=few)
+    return replace(prior(None, cause="as no finite optimum was found"), unbounded=few)
 
 
 def _with_prior(

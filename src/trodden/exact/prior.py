@@ -2,10 +2,10 @@
 
 A ridge of strength lambda is that prior, with the variance `dispersion / lambda`. Its scale s is 1
 where weights drawn from it change a typical recorded choice by one standard deviation of that
-choice. The scale has an exponential prior (Simpson and others 2017), and is set to the mode of its
-logarithm under the Laplace evidence, by MacKay's (1992) equation:
+choice. The scale has a wide log-normal prior, and is set to the mode of its logarithm under the
+Laplace evidence, by MacKay's (1992) equation:
 
-    lambda |weights - centre|^2 / dispersion + 1 = effective number of weights + rate s
+    lambda |w - centre|^2 / dispersion = effective number of weights + (log s - mean) / variance
 """
 
 from dataclasses import replace
@@ -21,7 +21,7 @@ from trodden.exact.newton import Driver
 from trodden.exact.objective import Point, Ridge
 from trodden.exact.quadratic import conjugate_gradients
 
-_RATE = -np.log(0.01)  # so that beforehand the scale has a 1% chance of exceeding 1
+_MEAN, _VARIANCE = np.log(0.1), 1.5**2  # of the log scale: 95% between 0.005 and 2
 _MOST_STEPS = 15  # of the search for the scale, each a factor of e
 _PROBES = 4
 
@@ -65,7 +65,8 @@ def with_best_scale(centred: Point, start: Point, drive: Driver) -> Point:
     """
     from scipy.optimize import brentq
 
-    evidence, ridge = start.evidence, centred.ridge
+    # Only the decisions have a likelihood, whichever objective the fit has.
+    evidence, ridge = replace(start.evidence, surprises=None), centred.ridge
     unit = total_information(centred) / evidence.visits.sum() or 1.0
     covered = start.problem.size if ridge.basis is None else ridge.basis.shape[1]
     point = replace(start, evidence=evidence.reweighted(_fresh(start, covered)))
@@ -86,17 +87,17 @@ def with_best_scale(centred: Point, start: Point, drive: Driver) -> Point:
         point = drive(trial, precision=1e-2 * evidence.dispersion).point
         offset = point.weights - ridge.centre
         pull = offset @ point.ridge.times(offset) / evidence.dispersion
-        return float(pull + 1 - _effective_number(point) - _RATE * np.exp(log_scale))
+        return float(pull - _effective_number(point) - (log_scale - _MEAN) / _VARIANCE)
 
     with task("Choosing the prior's scale") as advance:
-        near = -np.log(_RATE)
+        near = _MEAN
         step = 1.0 if slope(near) > 0 else -1.0
         for _ in range(_MOST_STEPS):
             if slope(near + step) * step <= 0:
                 near = brentq(slope, near, near + step, xtol=0.1)
                 break
             near += step
-    return replace(point, evidence=evidence, ridge=ridge_at(near))
+    return replace(point, evidence=start.evidence, ridge=ridge_at(near))
 
 
 def _fresh(point: Point, stretch: int) -> Bools:

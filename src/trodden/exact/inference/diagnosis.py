@@ -61,7 +61,7 @@ def diagnose(
         np.flatnonzero(eligible),
         errors != "none" and found.converged and problem.is_dense,
     )
-    limits = unbounded_limits(point, places, flat, drive if tested and ridge.strength else None)
+    limits = unbounded_limits(found, places, drive if tested and ridge.strength else None)
     return Diagnostics(
         **described_by(point, point.evidence.decisions),
         ridge=float(ridge.strength),

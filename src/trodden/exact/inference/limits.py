@@ -9,6 +9,7 @@ import numpy as np
 from trodden._core.arrays import Floats
 from trodden._core.errors import DivergenceError
 from trodden.exact.diagnostics import LIMIT_LEVEL
+from trodden.exact.estimation import Estimate
 from trodden.exact.identification import involved
 from trodden.exact.newton import Driver
 from trodden.exact.objective import Point, Ridge
@@ -18,7 +19,7 @@ _FAINT, _PINNED = 1e-4, 1e6  # of the prior's strength, and of the number of dec
 _MOST_STEPS = 8
 
 
-def _profile_limits(point: Point, place: int, side: float, drive: Driver) -> tuple[float, float]:
+def _profile_limits(point: Point, place: int, side: int, drive: Driver) -> tuple[float, float]:
     """For a weight that the data push without end towards one `side`, +1 or -1.
 
     On the other side it ends where the data, with the other weights at their best, are 5% as likely
@@ -59,13 +60,12 @@ def _profile_limits(point: Point, place: int, side: float, drive: Driver) -> tup
     return (limit, np.inf) if side > 0 else (-np.inf, limit)
 
 
-def unbounded_limits(point: Point, places: list[int], flat: Floats, drive: Driver | None) -> Floats:
-    """Places x (low, high). There are none without a driver, nor along `flat` directions."""
-    limits, offsets = (
-        np.tile([-np.inf, np.inf], (len(places), 1)),
-        point.weights - point.ridge.centre,
-    )
-    for row, place in enumerate(places):
-        if drive and not involved(flat)[place]:
-            limits[row] = _profile_limits(point, place, 1.0 if offsets[place] > 0 else -1.0, drive)
+def unbounded_limits(found: Estimate, places: list[int], drive: Driver | None) -> Floats:
+    """Places x (low, high). There are none without a driver, nor for an unlearnable weight."""
+    point, limits = found.solution.point, np.tile([-np.inf, np.inf], (len(places), 1))
+    if drive and found.unbounded is not None:
+        drift = found.unbounded @ (found.unbounded.T @ (point.weights - point.ridge.centre))
+        for row, place in enumerate(places):
+            if not involved(found.identification.unlearnable)[place]:
+                limits[row] = _profile_limits(point, place, 1 if drift[place] > 0 else -1, drive)
     return limits
