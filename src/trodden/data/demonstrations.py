@@ -16,6 +16,7 @@ from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, offsets_of
 from trodden._core.errors import EmptyError, InputError, check_whole, counted
 from trodden._core.files import PathLike
 from trodden._core.progress import task
+from trodden.data.clocks import Periods
 from trodden.data.datasets.episodes import Episodes, Recording
 from trodden.data.datasets.recognising import read_dataset
 from trodden.data.endings import Ending
@@ -48,6 +49,7 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
     recording: Recording | None = None
     lacks_timeouts: bool = False  # see `cut_at`
     counts: Floats | None = None  # how many times each row was observed, if the table says
+    periods: Periods | None = None
 
     @classmethod
     def read(
@@ -231,6 +233,7 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
             self.recording and self.recording.take(rows),
             self.lacks_timeouts,
             None if self.counts is None else self.counts[rows],
+            self.periods and self.periods.take(rows),
         )
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
@@ -259,6 +262,8 @@ def joined(parts: Sequence[Demonstrations[Any]]) -> Demonstrations[Any]:
     clustered = len(clusters) == len(parts) and not by_episode
     edges = [part.edges or Column.empty(len(part.steps)) for part in parts]
     counts = [np.broadcast_to(1.0, len(p.steps)) if p.counts is None else p.counts for p in parts]
+    period = next((part.periods for part in parts if part.periods), None)
+    periods = [part.periods.values if part.periods else part.steps for part in parts]
     name = " and ".join(dict.fromkeys(part.origin.name for part in parts))
     whole = Demonstrations(
         Labels.range(sum(map(len, parts))),
@@ -273,6 +278,7 @@ def joined(parts: Sequence[Demonstrations[Any]]) -> Demonstrations[Any]:
         Column.join(clusters) if clustered else None,
         Column.join(edges) if any(part.edges for part in parts) else None,
         counts=np.concatenate(counts) if any(p.counts is not None for p in parts) else None,
+        periods=period and Periods(period.name, np.concatenate(periods)),
     )
     return whole._clustered_by("episode" if by_episode else None)
 

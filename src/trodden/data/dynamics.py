@@ -168,6 +168,17 @@ def _from_arrays(source: Any, terminal: StateNames) -> Dynamics:
     )
 
 
+def check_axes(role: str, source: Any, values: Any) -> None:
+    """A list may have a matrix for each state or for each action. Its shape must tell which."""
+    listed = isinstance(source, list | tuple) and values.ndim == 3
+    if listed and len(values) == values.shape[1] and (values != values.swapaxes(0, 1)).any():
+        raise InputError(
+            f"{role}: with {len(values)} states and as many actions, this list could have a matrix "
+            "for each action or for each state; pass numpy.stack(matrices, axis=1) if it is for "
+            "each action, and numpy.array(matrices) if for each state"
+        )
+
+
 def _stacked(source: Any) -> Sparse:
     """Any accepted layout as a COO array whose row `state * actions + action` is one pair."""
     layouts = (
@@ -179,12 +190,15 @@ def _stacked(source: Any) -> Sparse:
             states = source[0].shape[0]
             source = sparse.hstack(source).reshape((-1, states))
         elif not sparse.issparse(source):
-            source = np.asarray(source, dtype=float)
-            if source.ndim != 3 or source.shape[0] != source.shape[2]:
-                raise ValueError(f"got shape {source.shape}")
-            source = source.reshape(-1, len(source))
-        if not source.shape[1] or source.shape[0] % source.shape[1]:
+            dense = np.asarray(source, dtype=float)
+            if dense.ndim != 3 or dense.shape[0] != dense.shape[2]:
+                raise ValueError(f"got shape {dense.shape}")
+            check_axes("transitions", source, dense)
+            source = dense.reshape(-1, len(dense))
+        if source.ndim != 2 or not source.shape[1] or source.shape[0] % source.shape[1]:
             raise ValueError(f"got shape {source.shape}")
+    except InputError:
+        raise
     except (TypeError, ValueError) as error:
         raise InputError(f"{layouts}; {error}") from error
     moves = sparse.coo_array(source, dtype=float, copy=True)

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from trodden._core.arrays import Bools, Floats, Ints, first, offsets_of, places_within
+from trodden._core.arrays import Floats, Ints, first, places_within
 from trodden._core.errors import InputError
-from trodden.data.endings import Ending
+from trodden.data.clocks import check_clocks
+from trodden.data.flags import FLAG_NAMES, Flags
 from trodden.data.labels import MISSING, Column, Labels, as_label
 from trodden.data.readers import is_table, read_table
+from trodden.data.renaming import is_declined
+from trodden.data.spelling import check_spellings
 from trodden.data.table import Table
 from trodden.data.vectors import read_cells
 
-_FLAGS = ("terminated", "truncated")
-_OTHERS = ("episode", "action or action_*", "step", "count", "weight", "edge", *_FLAGS)
+_OTHERS = ("episode", "action or action_*", "step", "count", "weight", "edge", *FLAG_NAMES)
 
 
 def read_episode_table(
@@ -65,7 +67,10 @@ def _named_columns(source: Any) -> Any:
 
 def _in_episodes(table: Table, cluster: str | None, discrete: bool, trips: bool) -> dict[str, Any]:
     """Each array is put in order in turn, so that few are held twice."""
-    labels, offsets, order, steps = _ordered(table)
+    flags = Flags.of(table)
+    labels, offsets, order, steps = _ordered(table, flags)
+    timed = steps is not None or is_declined("step")
+    periods = None if timed else check_clocks(table, offsets, order, trips)
     fields = _cells(table, discrete, trips)
     for name in fields:
         fields[name] = fields[name].take(order)
@@ -80,14 +85,19 @@ def _in_episodes(table: Table, cluster: str | None, discrete: bool, trips: bool)
         "counts": counts,
         "origin": table.origin.take(order),
         "cluster": cluster,
-        "clusters": table.labels(cluster).take(order) if cluster else None,
+        "clusters": _ids(table, cluster).take(order) if cluster else None,
         "edges": table.optional_labels("edge").take(order) if "edge" in table else None,
     }
-    flagged = [_flagged(fields, table.flags(name)[order]) for name in _FLAGS]
-    endings = np.select(flagged, [Ending.TERMINATED, Ending.TRUNCATED], Ending.UNFLAGGED)
+    endings = flags.endings(labels, offsets, order, fields["actions"].take(offsets[1:] - 1).filled)
     del order
     steps = places_within(offsets) if steps is None else steps.astype(np.int64, copy=False)
-    return fields | {"endings": endings, "steps": steps}
+    return fields | {"endings": endings, "steps": steps, "periods": periods}
+
+
+def _ids(table: Table, name: str) -> Column:
+    column = table.labels(name)
+    check_spellings(table.spelling(name), table.origin, column)
+    return column
 
 
 def _counts(table: Table) -> Floats:
@@ -101,13 +111,10 @@ def _counts(table: Table) -> Floats:
     return counts
 
 
-def _ordered(table: Table) -> tuple[Labels, Ints, Ints | slice, Ints | None]:
+def _ordered(table: Table, flags: Flags) -> tuple[Labels, Ints, Ints | slice, Ints | None]:
     """The episodes, their offsets, the order of the rows, and any steps in that order."""
-    if "episode" not in table and any(name in table for name in _FLAGS):
-        ends = np.logical_or(*map(table.flags, _FLAGS))
-        episodes = Column.of(offsets_of(ends[:-1].astype(np.int64)))
-    else:
-        episodes = table.labels("episode")
+    unnamed = "episode" not in table and flags.columns
+    episodes = flags.episodes() if unnamed else _ids(table, "episode")
     steps = table.integers("step") if "step" in table else None
     order: Ints | slice = slice(None)  # most files are in order, and then nothing is copied
     labels, codes = episodes.labels, episodes.codes
@@ -137,18 +144,3 @@ def _without_final_na(actions: Any, offsets: Ints) -> Any:
         return actions
     labels = [None if label == "NA" else label for label in actions.labels]
     return Column.of_distinct([*labels, None], actions.codes)
-
-
-def _flagged(fields: dict[str, Any], flags: Bools) -> Bools:
-    """The episodes that have a flag: on their last row, on their last action, or on every row."""
-    rows, last = np.flatnonzero(flags), fields["offsets"][1:] - 1
-    episodes = last.searchsorted(rows)
-    count = np.bincount(episodes, minlength=len(last))
-    last_action = last - ~fields["actions"].take(last).filled
-    early = (rows < last_action[episodes]) & (count < np.diff(fields["offsets"]))[episodes]
-    if (place := first(early)) is not None:
-        episode = fields["episodes"][episodes[place]]
-        raise fields["origin"].error(
-            rows[place], f"episode {episode!r} is flagged as ending here, but it goes on"
-        )
-    return count > 0

@@ -9,7 +9,8 @@ from scipy import sparse
 
 from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, Sparse, first
 from trodden._core.errors import InputError, counted, listing, suggestion
-from trodden.data.dynamics import END, Dynamics
+from trodden.data.doubts import PICK, check_no_marker, doubt_about
+from trodden.data.dynamics import END, Dynamics, check_axes
 from trodden.data.labels import MISSING, folded
 from trodden.data.readers import is_table, read_table
 from trodden.data.table import Table
@@ -124,12 +125,17 @@ def _indicators(dynamics: Dynamics) -> Features:
 def _from_table(
     table: Table, dynamics: Dynamics, use: Sequence[str] | None, declared_terminal: Bools
 ) -> Features:
+    picked = use is not None
     if use is None:
         use = [name for name in table.names if folded(name) not in ("state", "action")]
     if not use:
         raise InputError(f"{table.origin.name}: there is no column of features")
     advice = "; if this column is not a feature, pick those that are with --use"
     values = table.matrix(use, advice)
+    for name, column in zip(use, values.T, strict=True):
+        check_no_marker(table, name, column)
+        if not picked and (doubt := doubt_about(table, name, column)):
+            raise InputError(f"{doubt}; {PICK}")
     states = dynamics.state_codes(table.labels("state"), table.origin)
     actions = dynamics.action_codes(table.optional_labels("action"), table.origin)
     by_state = bool((actions == MISSING).all())
@@ -190,6 +196,7 @@ def _from_array(source: Any, dynamics: Dynamics, declared_terminal: Bools) -> Fe
         raise InputError(f"features: expected a table or an array of numbers; {error}") from error
     lookup = dynamics.segments.spread(np.where(own, np.cumsum(own) - 1, MISSING))
     if values.ndim == 3 and values.shape[:2] == (states, actions):
+        check_axes("features", source, values)
         values = values.reshape(states * actions, -1)
     if values.ndim != 2 or values.shape[0] not in (states, states * actions) or not values.shape[1]:
         raise InputError(

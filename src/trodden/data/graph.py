@@ -12,13 +12,15 @@ from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, Sparse, of
 from trodden._core.errors import InputError, check_number, counted, listing
 from trodden._core.progress import task
 from trodden.data.attributes import CONSTANT, Attributes, read_attributes
+from trodden.data.directions import rows_to_reverse
+from trodden.data.doubts import PICK
 from trodden.data.features import Features
 from trodden.data.labels import Column, Label, Labels, folded
-from trodden.data.networkx_tables import edge_columns, is_networkx
+from trodden.data.networkx_tables import edge_columns, is_networkx, is_osmnx
 from trodden.data.readers import read_table
 from trodden.data.renaming import ColumnNames, using_columns
 from trodden.data.spelling import check_spellings
-from trodden.data.table import Origin
+from trodden.data.table import Origin, Table
 from trodden.data.writing import Columns
 
 MOST_FEATURES = 256
@@ -67,15 +69,15 @@ class Graph(ReadOnlyArrays):
             discount: Per edge, from 0 to 1. Default: 1.
         """
         with task("Reading the graph"), using_columns(columns):
-            graph, ragged = _read(edges), is_networkx(edges)
+            graph, ragged = _read(edges), is_osmnx(edges)
         graph = replace(graph, discount=1.0 if discount is None else discount)
         if use is not None:
             return graph.using(use.split(",") if isinstance(use, str) else use)
         found = graph.attributes
         for name, fault in found.faults.items():
             if not (ragged or name in found.left_out):
-                raise InputError(f"{fault}; mend it, or pick the features with --use")
-        usable = [name for name in found.groups if name not in found.left_out]
+                raise InputError(f"{fault}; {PICK}")
+        usable = [name for name in found.groups if name not in (*found.left_out, *found.faults)]
         return replace(graph, feature_names=found.expanded(usable, graph.source))
 
     def using(self, use: Sequence[str]) -> "Graph":
@@ -287,18 +289,28 @@ def reached(matrix: Sparse, starts: Ints) -> Bools:
 
 def _read(edges: Any) -> Graph:
     columns = edge_columns(edges) if is_networkx(edges) else edges
-    table = read_table(columns, "edges", ["source", "target"], ["edge"])
+    table = read_table(columns, "edges", ["source", "target"], ["edge", "directed"])
     sources, targets = table.labels("source"), table.labels("target")
     check_spellings("node", table.origin, sources, targets)
     nodes = sources.labels.union(targets.labels)
     tails, heads = sources.recoded(nodes), targets.recoded(nodes)
-    names = table.labels("edge") if "edge" in table else Column.of(np.arange(len(table)))
-    if len(names.labels) < len(table):
+    back = rows_to_reverse(table, tails, heads, complete=is_networkx(edges))
+    rows = np.append(np.arange(len(table)), back)
+    tails, heads = np.append(tails, heads[back]), np.append(heads, tails[back])
+    names = _names(table, back) if "edge" in table else Column.of(np.arange(len(rows)))
+    if len(names.labels) < len(rows):
         firsts = np.unique(names.codes, return_index=True)[1][names.codes]
-        row = np.flatnonzero(firsts != np.arange(len(table)))[0]
-        earlier = table.origin.row_numbers[firsts[row]]
-        raise table.origin.error(row, f"edge {names[row]!r} is the name of row {earlier} too")
+        place, origin = np.flatnonzero(firsts != np.arange(len(rows)))[0], table.origin.take(rows)
+        earlier = origin.row_numbers[firsts[place]]
+        raise origin.error(place, f"edge {names[place]!r} is the name of row {earlier} too")
     order = np.lexsort((names.codes, heads, tails))
-    rows = tails[order], heads[order], names.take(order), "edge" in table, order
-    attributes = read_attributes(table, order)
-    return Graph(table.origin.name, nodes, *rows, attributes, feature_names=(), picked=False)
+    fields = tails[order], heads[order], names.take(order), "edge" in table, order
+    attributes = read_attributes(table, rows[order])
+    return Graph(table.origin.name, nodes, *fields, attributes, feature_names=(), picked=False)
+
+
+def _names(table: Table, back: Ints) -> Column:
+    names = table.labels("edge")
+    if not len(back):
+        return names
+    return Column.join([names, Column.of(np.array([f"{names[row]} reversed" for row in back]))])

@@ -8,12 +8,14 @@ from fnmatch import fnmatchcase
 
 from trodden._core.errors import InputError, listing
 from trodden.data.labels import as_label, folded
-from trodden.data.renaming import renamings, their_names
+from trodden.data.renaming import is_declined, renamings, their_names
 
 HEADER_WITHIN = 100  # rows
 _VECTORS = ("obs", "action")  # in demonstrations, these may each be several columns
 _SHARED = ("state", "action", "edge")  # by demonstrations and other tables
 _WORD_BREAK = re.compile(r"[ .-]+|(?<=[a-z])(?=[A-Z])")
+# A frame's index is saved without a name. pandas, readr and Arrow then give it one of these.
+_NAMELESS = re.compile(r"unnamed: .*|\.\.\.[0-9]+|__index_level_[0-9]+__")
 _FAMILIES = {"obs_*": ("state", "obs_*"), "action_*": ("action", "action_*")}
 _RIVALS = {"obs": ("obs_*", "state"), "state": ("obs_*",), "action": ("action_*",)}
 
@@ -85,11 +87,10 @@ class Kind:
 
     def places(self, header: Sequence[object]) -> list[tuple[str, int]]:
         """Each name that the table goes by, with its column: the user's own give way to ours."""
-        # A frame's index is saved without a name, and pandas reads it back as "Unnamed: 0".
         named = [
             (name, place)
             for place, name in enumerate(self._spelt(header))
-            if name and not folded(name).startswith("unnamed: ")
+            if name and not _NAMELESS.fullmatch(folded(name))
         ]
         present = {folded(name) for name, _ in named}
         own = [(str(as_label(str(header[place]))), place) for _, place in named]
@@ -111,7 +112,7 @@ class Kind:
                 )
             else:
                 renamed += [(ours, place) for place in places]
-            if places:
+            if places or is_declined(ours):
                 hidden += [ours, *(_RIVALS.get(ours, ()) if self.has_episodes else ())]
         taken = {place for _, place in renamed}
         return renamed + [
@@ -119,6 +120,11 @@ class Kind:
             for name, place in named
             if place not in taken and not any(fnmatchcase(folded(name), p) for p in hidden)
         ]
+
+
+def words(name: str) -> str:
+    """A name as lower-case words between underscores: time_s for "Time (s)" or timeS."""
+    return re.sub(r"[\W_]+", "_", folded(_WORD_BREAK.sub("_", name))).strip("_")
 
 
 def _matches(name: str, text: str) -> bool:

@@ -20,7 +20,8 @@ MISSING = -1
 _CODE = np.int32  # of a column as read; `recoded` gives codes wide enough for arithmetic
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,29}")
-_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]+(e[+-][0-9]{2})?")
+_FLOAT = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+([eE][+-][0-9]{2})?|[eE]\+0[0-9])")
+_THOUSANDS = re.compile(r"-?[1-9][0-9]{0,2}\.000")
 
 
 def as_label(cell: Any) -> Label | None:
@@ -48,7 +49,20 @@ def without_fraction(text: str) -> str:
 
 
 def _rank(text: str) -> tuple[bool, Label]:
-    return (False, int(text)) if _INTEGER.fullmatch(text) else (True, text)
+    whole = without_fraction(text)
+    return (False, int(whole)) if _INTEGER.fullmatch(whole) else (True, text)
+
+
+def _spelt_alike(labels: list[Label | None]) -> list[Label | None]:
+    """Where a whole number is there as both 3 and 3.0, all are integers. 3.000 may be 3000."""
+    floats = [text for text in labels if isinstance(text, str) and _FLOAT.fullmatch(text)]
+    plain = {text: without_fraction(text) for text in floats if not _THOUSANDS.fullmatch(text)}
+    texts = set(map(str, labels)) if plain else set()
+    if len({plain.get(text, text) for text in texts}) == len(texts):
+        return labels
+    spelt = [plain.get(str(label), label) for label in labels]
+    whole = all(label is None or _INTEGER.fullmatch(str(label)) for label in spelt)
+    return [int(label) if whole and label is not None else label for label in spelt]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -155,7 +169,7 @@ class Column(ReadOnlyArrays):
     @classmethod
     def of_distinct(cls, cells: Sequence[Any], places: Ints) -> "Column":
         """The column whose rows are `cells[places]`."""
-        named = [as_label(cell) for cell in cells]
+        named = _spelt_alike([as_label(cell) for cell in cells])
         labels = Labels.of(label for label in named if label is not None)
         code = {str(label): code for code, label in enumerate(labels)}
         codes = [MISSING if label is None else code[str(label)] for label in named]

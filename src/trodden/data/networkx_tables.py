@@ -10,6 +10,11 @@ def is_networkx(source: Any) -> bool:
     return hasattr(source, "is_multigraph")
 
 
+def is_osmnx(source: Any) -> bool:
+    """Its edges have whatever tags the mappers gave them, so most columns have holes."""
+    return is_networkx(source) and "crs" in source.graph
+
+
 def node_columns(network: Any) -> dict[str, Any]:
     rows = [data | {"state": node} for node, data in network.nodes(data=True)]
     return _columns(rows, ("state", "x", "y"))

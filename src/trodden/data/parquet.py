@@ -54,10 +54,7 @@ class ParquetTable(SqlTable):
                 for entry in range(min(size or 0, _MOST_ENTRIES)):
                     yield f"{name}_{entry}", *_typed(f"#{place}[{entry + 1}]", str(stored)[:-2])
             else:
-                yield (
-                    "" if name.startswith("__index_level_") else name,
-                    *_typed(f"#{place}", stored),
-                )
+                yield name, *_typed(f"#{place}", stored)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from trodden._core.arrays import Bools, Floats, first
 from trodden._core.errors import InputError
-from trodden.data.labels import Labels
+from trodden.data.labels import MISSING, Labels
 from trodden.data.networkx_tables import is_networkx, node_columns
 from trodden.data.readers import read_table
 
@@ -20,7 +20,10 @@ def read_positions(source: Any, nodes: Labels, needed: Bools | bool = True) -> F
     table = read_table(source, "nodes", ["state or node", "x", "y"])
     codes = table.labels("state" if "state" in table else "node").recoded(nodes)
     positions = np.full((len(nodes) + 1, 2), np.nan)
-    positions[codes] = table.matrix(["x", "y"])
+    positions[codes] = places = table.matrix(["x", "y"])
+    if (row := first((positions[codes] != places).any(axis=1) & (codes != MISSING))) is not None:
+        cause = f"node {nodes[codes[row]]!r} is somewhere else in a later row"
+        raise table.origin.error(row, cause)
     if (node := first(np.isnan(positions[:-1, 0]) & needed)) is not None:
         raise InputError(f"{table.origin.name}: there is no row for node {nodes[node]!r}")
     return positions[:-1]

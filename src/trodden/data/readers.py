@@ -1,6 +1,7 @@
 """The one place where whatever the user passes for a table becomes a `Table`."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -12,7 +13,11 @@ from trodden.data.headers import Kind
 from trodden.data.parquet import ParquetTable, is_parquet
 from trodden.data.table import MemoryTable, Table
 from trodden.data.workbooks import is_workbook, read_sheet
-from trodden.data.writing import OTHER_FORMATS
+
+_OTHER_FORMATS = re.compile(
+    r"\.(feather|arrow|dta|sav|sas7bdat|rds|rdata|mat|jsonl?|npy|zip|bz2|xz|zst|shp|gpkg|trodden)$",
+    re.I,
+)
 
 
 def is_table(source: Any) -> bool:
@@ -47,7 +52,7 @@ def _opened(source: Any, kind: Kind) -> Table:
         return ParquetTable(source, kind)
     if is_workbook(source):
         return read_sheet(source, kind)
-    if suffix := OTHER_FORMATS.search(str(source)):
+    if suffix := _OTHER_FORMATS.search(str(source)):
         raise InputError(
             f"{source}: {suffix[0]} is not read as a table; save it as CSV or Parquet, or in "
             "Python pass a data frame"

@@ -27,6 +27,7 @@ def using_columns(columns: ColumnNames | None) -> Iterator[None]:
     """Read files by other names, as in `{"episode": "trip_id", "obs": ["x", "y"]}`.
 
     A file that lacks the other name is read by the usual one. A name that no file had is an error.
+    `"none"` says that no column plays a part, whatever it is called, as in `{"step": "none"}`.
     """
     if not columns:
         yield
@@ -62,6 +63,13 @@ def using_columns(columns: ColumnNames | None) -> Iterator[None]:
 def renamings() -> Mapping[str, list[str]]:
     """The user's names by ours."""
     return _current.get(_Renaming({})).theirs
+
+
+def is_declined(ours: str) -> bool:
+    """Whether the user says, as in step=none, that no column is to play this part."""
+    if declined := [*map(folded, renamings().get(ours, ()))] == ["none"]:
+        _current.get().used.add(ours)
+    return declined
 
 
 def their_names(ours: str, available: Collection[str]) -> list[str]:

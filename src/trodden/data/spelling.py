@@ -8,6 +8,7 @@ from trodden._core.arrays import first
 from trodden.data.labels import Column, Label
 from trodden.data.table import Origin
 
+_MARKED = re.compile(r"(-?[0-9]+)(?:,0+|\.000)")
 _LIST = re.compile(r"\[(?=.*\.[0-9]*[1-9])[-+0-9.e,\s]*\]", re.DOTALL)  # with a fraction
 
 
@@ -31,18 +32,25 @@ def _is_typed(label: str) -> bool:
 
 def check_spellings(kind: str, origin: Origin, *columns: Column) -> None:
     """For the columns that say which labels there are. Short codes may well differ by case."""
-    groups = alike(label for c in columns if not c.labels.are_integers for label in c.labels)
-    if not all(_is_typed(label) for group in groups for label in group):
-        return
-    for group in groups:
-        if sum(map(str.isalpha, group[0])) >= (2 if kind == "action" else 3):
-            rows = {label: _first_row(label, columns) for label in group}
-            (usual, above), (odd, row) = sorted(rows.items(), key=lambda item: item[1])[:2]
-            raise origin.error(
-                row,
-                f"{kind} {odd!r} is {usual!r} of row {origin.row_numbers[above]} in another "
-                "spelling; spell them alike or, if they differ, give them different names",
-            )
+    texts = [str(label) for c in columns if not c.labels.are_integers for label in c.labels]
+    groups, letters = alike(texts), 2 if kind == "action" else 3
+    typed = all(_is_typed(label) for group in groups for label in group)
+    groups = [group for group in groups if typed and sum(map(str.isalpha, group[0])) >= letters]
+    for group in groups or _whole_numbers(texts, columns):
+        rows = {label: _first_row(label, columns) for label in group}
+        (usual, above), (odd, row) = sorted(rows.items(), key=lambda item: item[1])[:2]
+        raise origin.error(
+            row,
+            f"{kind} {odd!r} is {usual!r} of row {origin.row_numbers[above]} in another "
+            "spelling; spell them alike or, if they differ, give them different names",
+        )
+
+
+def _whole_numbers(texts: list[str], columns: Iterable[Column]) -> list[list[str]]:
+    """Pairs such as 3 and 3,0 or 3.000, whose mark may or may not be a decimal one."""
+    marked = [match for match in map(_MARKED.fullmatch, texts) if match]
+    known = {str(label) for column in columns for label in column.labels} if marked else set()
+    return [[match[1], match[0]] for match in marked if match[1] in known]
 
 
 def check_no_lists(kind: str, origin: Origin, column: Column) -> None:

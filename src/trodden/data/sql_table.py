@@ -1,7 +1,7 @@
 """A table whose cells stay in DuckDB until a column is asked for."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, cached_property
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from trodden._core.arrays import Bools, Floats
 from trodden.data.labels import Column
-from trodden.data.table import Table
+from trodden.data.table import MemoryTable, Table
 
 _AT_ONCE = 2_000_000  # cells that are fetched by one query
 
@@ -79,11 +79,23 @@ class SqlTable(Table):
         return text
 
     def _numbers(self, places: Sequence[int]) -> Floats:
+        return self._computed(places, self._number)
+
+    def _decimals(self, places: Sequence[int]) -> Floats:
+        def digits(place: int) -> str:
+            if self._kinds[place] != "VARCHAR":
+                return "0"
+            mark = f"greatest(strpos(c{place}, '.'), strpos(c{place}, ','))"
+            return f"length(c{place}) - nullif({mark}, 0), 0"
+
+        return self._computed(places, digits)
+
+    def _computed(self, places: Sequence[int], expression: Callable[[int], str]) -> Floats:
         numbers = np.empty((len(self), len(places)))
         step = max(_AT_ONCE // max(len(self), 1), 1)
         for start in range(0, len(places), step):
             wanted = [
-                f"coalesce({self._number(place)}, 'NaN'::DOUBLE) AS x{n}"
+                f"coalesce({expression(place)}, 'NaN'::DOUBLE) AS x{n}"
                 for n, place in enumerate(places[start : start + step])
             ]
             found = self._query(f"SELECT {', '.join(wanted)} FROM cells", "fetchnumpy")
@@ -118,6 +130,19 @@ class SqlTable(Table):
         return {
             place for place, found in zip(places, commas | (usual & ~points), strict=True) if found
         }
+
+
+def computed(table: Table, name: str, expression: str) -> Floats:
+    """A number from each cell of a column, by SQL in which {0} is the cell's text; NULL is NaN."""
+    place = table._place(name)
+    if isinstance(table, SqlTable):
+        return table._computed([place], lambda _: expression.format(f"c{place}::VARCHAR")).ravel()
+    assert isinstance(table, MemoryTable)
+    cells, database = table._columns[place], connection()
+    cells = cells.astype("M8[us]") if cells.dtype.kind == "M" else cells.astype(str).astype(object)
+    database.register("cells", {"cell": cells})
+    query = f"SELECT coalesce({expression.format('cell::VARCHAR')}, 'NaN'::DOUBLE) AS x FROM cells"
+    return np.asarray(database.execute(query).fetchnumpy()["x"])
 
 
 def _shows_decimal_mark(cell: str, mark: str) -> str:

@@ -12,15 +12,23 @@ import numpy as np
 from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, first
 from trodden._core.errors import InputError, listing, suggestion
 from trodden.data.headers import Kind
-from trodden.data.labels import MISSING, Column, Labels, as_label, folded
+from trodden.data.labels import MISSING, Column, Labels, as_label, folded, without_fraction
 
 _GROUPED = re.compile(r"\W?[1-9]\d{0,2}([.,\s']\d{3})+([.,]\d+)?")
-MOST_LEVELS = 20  # of a column of categories
-_AMOUNT = re.compile(r"[^\w<>]{0,3}\d[\d.,:\s']*[^\w+]?")
-_MEASURE = re.compile(rf"{_AMOUNT.pattern}[^\W\d]{{0,4}}(/\w)?")  # such as 2.5 km
+# Such as $1,500, 50 km/h or 1 h 20 min; but 2nd, 3a, <5 and 5+ are categories.
+_AMOUNT = re.compile(
+    r"(?!\d+(st|nd|rd|th|[a-f])$)([^\w<>]{0,3}|(usd|eur|gbp|chf) ?)\d[\d.,:\s']*[^\w+]?"
+    r"([^\W\d]+[\d.]?(/\w+)?|([^\W\d]{1,7} ?\d+ ?){1,2}[^\W\d]{1,7})?",
+    re.IGNORECASE,
+)
+UNSAVED = "#UNSAVED!"  # stands for a formula that was saved without its value
+# As Excel shows them in English and other languages, and as LibreOffice does.
+_CELL_ERROR = re.compile(
+    r"#[¡¿]?[^\W\d_][\w/. ]*[!?]|#\w/\w|#(NV|I/T|YOK|GETTING_DATA|HIÁNYZIK)|Err:[57]\d\d"
+)
 _ROUNDED = re.compile(r"[0-9][.,][0-9]+[eE]\+(1[1-9]|2[0-9])")  # as a spreadsheet saves a long id
-_TRUTH = {"true": True, "yes": True, "1": True, "1.0": True}
-_TRUTH |= {"false": False, "no": False, "0": False, "0.0": False}
+_TRUTH = {"true": True, "yes": True, "1": True}
+_TRUTH |= {"false": False, "no": False, "0": False}
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +54,27 @@ class Origin(ReadOnlyArrays):
 
 
 class Table(ABC):
+    _typed = False  # whether its text was made from real numbers
+
     def __init__(self, origin: Origin, header: Sequence[object], kind: Kind) -> None:
         self.origin, self._header = origin, [str(as_label(str(name))) for name in header]
         named, self._kind = kind.places(header), kind
         self.names = [name for name, _ in named]
+        self.first_name = next((name for name, place in named if place == 0), None)
         self._places: dict[str, list[int]] = {}
         for name, place in named:
             self._places.setdefault(folded(name), []).append(place)
         for name, place in named:  # a renamed column still answers to its own, as for --cluster
             if not kind.takes(own := folded(header[place])) and own != folded(name):
                 self._places.setdefault(own, [place])
+        if wrong := next(filter(_CELL_ERROR.fullmatch, self._header), None):
+            raise InputError(f"{origin.name}: a column's name is {_explained(wrong)}")
+
+    @property
+    def other_names(self) -> list[str]:
+        """Of the columns that mean nothing in this kind of table, and that no other shares."""
+        names = (name for name in self.names if len(self._places[folded(name)]) == 1)
+        return [name for name in names if not self._kind.takes(folded(name))]
 
     @abstractmethod
     def _labels(self, place: int) -> Column: ...
@@ -63,6 +82,10 @@ class Table(ABC):
     @abstractmethod
     def _numbers(self, places: Sequence[int]) -> Floats:
         """A new array of rows x places, with NaN for each cell that is not a number."""
+
+    @abstractmethod
+    def _decimals(self, places: Sequence[int]) -> Floats:
+        """How many characters follow a point or comma in each cell that is text; otherwise 0."""
 
     @abstractmethod
     def _blank(self, place: int) -> Bools:
@@ -91,6 +114,16 @@ class Table(ABC):
         """A column's name as the table has it."""
         return self._header[self._place(name)]
 
+    def _cell_name(self, row: int | np.integer[Any], place: int) -> str:
+        return self._header[place]
+
+    def _check_no_error(self, place: int, column: Column) -> None:
+        texts = () if column.labels.are_integers else map(str, column.labels)
+        if codes := [code for code, text in enumerate(texts) if _CELL_ERROR.fullmatch(text)]:
+            row = np.isin(column.codes, codes).argmax()
+            cause = f"{self._cell_name(row, place)} is {_explained(column[row])}"
+            raise self.origin.error(row, cause)
+
     def labels(self, name: str) -> Column:
         self._place(name)
         column = self.optional_labels(name)
@@ -107,6 +140,7 @@ class Table(ABC):
         if name not in self:
             return Column.empty(len(self))
         column = self._labels(self._place(name))
+        self._check_no_error(self._place(name), column)
         for code, label in enumerate(() if column.labels.are_integers else column.labels):
             if _ROUNDED.fullmatch(str(label)):
                 raise self.origin.error(
@@ -128,12 +162,23 @@ class Table(ABC):
         if 2 * np.isfinite(self._numbers([place])).sum() > filled:
             return True
         column = self._labels(place)
-        pattern = _MEASURE if len(column.labels) > MOST_LEVELS else _AMOUNT
-        meant = np.array([*(bool(pattern.fullmatch(str(text))) for text in column.labels), False])
-        return bool(2 * meant[column.codes].sum() > filled)
+        texts = map(str, column.labels)
+        meant = [bool(_AMOUNT.fullmatch(text) or _CELL_ERROR.fullmatch(text)) for text in texts]
+        return bool(2 * np.array([*meant, False])[column.codes].sum() > filled)
+
+    def has_flags(self, name: str) -> bool:
+        """Whether a column is there, and says false somewhere, or else nothing but true."""
+        if name not in self:
+            return False
+        truths = {truth(label) for label in self.optional_labels(name).labels}
+        return False in truths or truths == {True}
+
+    def optional_numbers(self, name: str) -> Floats:
+        """With NaN for each cell that is not one."""
+        return self._numbers([self._place(name)]).ravel()
 
     def has_fractions(self, name: str) -> bool:
-        return bool((np.modf(self._numbers([self._place(name)]))[0] ** 2 > 0).any())
+        return bool((np.modf(self.optional_numbers(name))[0] ** 2 > 0).any())
 
     def is_blank(self, name: str) -> bool:
         return bool(self._blank(self._place(name)).all())
@@ -150,7 +195,9 @@ class Table(ABC):
             wrong[np.all([self._blank(place) for place in places], axis=0)] = False
         if (place := first(wrong.ravel())) is not None:
             row, column = divmod(place, len(names))
-            cell = self._labels(places[column])[row]
+            cells = self._labels(places[column])
+            self._check_no_error(places[column], cells)
+            cell = cells[row]
             if _GROUPED.fullmatch(str(cell)):
                 advice = "; it may have a thousands separator, so save the file without those"
             elif np.isfinite(values[:, column]).any():
@@ -158,7 +205,35 @@ class Table(ABC):
             found = "empty or NaN" if cell is None else repr(cell)
             name = self._header[places[column]]
             raise self.origin.error(row, f"{name} is {found}, not a finite number{advice}")
+        self._check_no_thousands(places, values)
         return values
+
+    def _check_no_thousands(self, places: Sequence[int], values: Floats) -> None:
+        """Refuse 1.200 among numbers such as 900, where nothing shows that it is not 1200."""
+        sizes = np.abs(values[:1000])  # enough to clear most columns
+        may = ((sizes < 1000) & ((sizes >= 1) | (sizes == 0))).all(axis=0)
+        columns = np.flatnonzero(
+            may & ((values.max(axis=0) > 1) | (values.min(axis=0) < -1))
+        ).tolist()
+        found = self._decimals([places[column] for column in columns])
+        for column, decimals in zip(columns, found.T, strict=True):
+            sizes, marked = np.abs(values[:, column]), decimals == 3
+            plain = sizes[decimals == 0]
+            if not (len(plain) and marked.any() and (marked | (decimals == 0)).all()):
+                continue
+            if sizes.max() >= 1000 or sizes[marked].min() < 1 or (plain % 1).any():
+                continue
+            # What writes 900 without decimals writes no 1.200; and 1.234 is nearer to 900 as 1234.
+            doubtful = marked & (np.rint(sizes * 1000) % 10 == 0)
+            doubtful |= marked & (plain.max() > sizes * 1000**0.5) & (not self._typed)
+            if (row := first(doubtful)) is not None:
+                cell, value = self._labels(places[column])[row], values[row, column]
+                raise self.origin.error(
+                    row,
+                    f"{self._cell_name(row, places[column])} is {cell}, among whole numbers such "
+                    f"as {plain.max():g}, so it may have a thousands separator; save the file "
+                    f"without those or, if it is {value:g}, write {cell}0",
+                )
 
     def numbers(self, name: str, *, least: float = -np.inf) -> Floats:
         values = self.matrix([name]).ravel()
@@ -181,10 +256,10 @@ class Table(ABC):
     def flags(self, name: str) -> Bools:
         """A true-or-false column; false where it is empty or absent."""
         column = self.optional_labels(name)
-        words = [str(label).casefold() for label in column.labels] + ["false"]
-        if (row := first(np.array([w not in _TRUTH for w in words])[column.codes])) is not None:
+        truths = [*map(truth, column.labels), False]
+        if (row := first(np.array([said is None for said in truths])[column.codes])) is not None:
             raise self.origin.error(row, f"{name} is {column[row]!r}; write true or false, 1 or 0")
-        return np.array([_TRUTH[word] for word in words])[column.codes]
+        return np.array(truths)[column.codes]
 
 
 class MemoryTable(Table):
@@ -218,9 +293,27 @@ class MemoryTable(Table):
         ]
         return np.array(numbers, dtype=float).T
 
+    def _decimals(self, places: Sequence[int]) -> Floats:
+        decimals = np.zeros((len(self), len(places)))
+        for column, cells in enumerate(self._columns[place] for place in places):
+            if cells.dtype.kind in "OU":
+                texts = (cell.strip() if isinstance(cell, str) else "" for cell in cells.tolist())
+                decimals[:, column] = [len(text.partition(".")[2]) for text in texts]
+        return decimals
+
     def _blank(self, place: int) -> Bools:
         cells = self._columns[place]
         return np.isnan(cells) if cells.dtype.kind == "f" else ~Column.of(cells).filled
+
+
+def truth(label: object) -> bool | None:
+    return _TRUTH.get(without_fraction(str(label).casefold()))
+
+
+def _explained(error: object) -> str:
+    if error == UNSAVED:
+        return "a formula with no saved value; open the file in a spreadsheet program and save it"
+    return f"{error}, a spreadsheet's error; mend it, or delete its row"
 
 
 def _named_index(frame: Any) -> list[tuple[Any, Any]]:

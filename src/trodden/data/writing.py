@@ -19,11 +19,8 @@ from trodden.data.parquet import is_parquet, write_parquet
 Columns: TypeAlias = Mapping[str, Column | NDArray[Any]]
 
 _ROWS_PER_WRITE = 100_000
-OTHER_FORMATS = re.compile(
-    r"\.(feather|arrow|dta|sav|sas7bdat|rds|rdata|mat|jsonl?|npy|zip|bz2|xz|zst|shp|gpkg|trodden)$",
-    re.I,
-)
-_ONLY_READ = re.compile(r"\.(xls[xmb]?|ods|gz|h5|hdf5|pkl)$", re.I)
+_FORMAT = re.compile(r"\.(7z|[a-z][a-z0-9]*)")  # unlike the end of ridge-0.5
+_TEXT = (".csv", ".tsv", ".txt", ".dat", ".out", ".tmp")
 # Text that a spreadsheet would run. It is written behind an apostrophe, which reading takes off.
 _FORMULA = re.compile(r"'*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?[0-9]*\.?[0-9]+([eE][+-]?[0-9]+)?")
@@ -70,15 +67,16 @@ def _numbers(array: NDArray[Any]) -> Iterable[str]:
     return ("" if cell != cell else str(cell) for cell in array.tolist())
 
 
-def check_table_name(path: PathLike) -> None:
-    """CSV under the name of another format would open nowhere."""
-    if suffix := OTHER_FORMATS.search(str(path)) or _ONLY_READ.search(str(path)):
-        raise InputError(f"{path}: {suffix[0]} is not written; use .csv, .tsv or .parquet")
+def check_table_name(path: PathLike, others: Sequence[str] = (".npz",)) -> None:
+    """CSV under the name of another format would open nowhere. `others` may hold episodes."""
+    suffix = Path(path).suffix.lower()
+    if _FORMAT.fullmatch(suffix) and suffix not in (*_TEXT, *others) and not is_parquet(path):
+        raise InputError(f"{path}: {suffix} is not written; use .csv, .tsv or .parquet")
 
 
 def write_table(path: PathLike, columns: Columns) -> None:
     """Parquet or TSV if the name says so, and otherwise CSV."""
-    check_table_name(path)
+    check_table_name(path, others=())
     if is_parquet(path):
         write_parquet(path, columns)
         return
