@@ -74,6 +74,9 @@ def match(demos: Demonstrations, mdp: MDP) -> Decisions:
     _check_moves(demos, dynamics, rows, successors)
     successors, final = _outcomes(demos, dynamics, rows, successors)
     if mdp.horizon is not None:
+        if demos.periods:
+            whole = (demos.true_lengths >= mdp.horizon)[demos.episode_codes]
+            demos.periods.check(demos.steps, whole, demos.origin)
         outside = (demos.steps < 0) | (demos.steps + (rows != MISSING) > mdp.horizon)
         if (row := first(outside)) is not None:
             raise demos.origin.error(
