@@ -10,6 +10,7 @@ from trodden._core.errors import counted, listing
 from trodden.data.copies import LONG_ENOUGH, first_copies
 from trodden.data.decisions import match
 from trodden.data.demonstrations import Demonstrations
+from trodden.data.doubts import missing_codes
 from trodden.data.endings import Ending
 from trodden.data.graph import Graph, as_graph, is_graph
 from trodden.data.labels import MISSING, Column
@@ -19,7 +20,7 @@ from trodden.data.spelling import alike
 from trodden.data.trips import Moves, Trips
 from trodden.data.vectors import Vectors
 from trodden.envs.pairs import Pairs
-from trodden.envs.plausibility import missing_codes, outside_bounds
+from trodden.envs.plausibility import outside_bounds
 from trodden.envs.rollouts import spaces_of
 
 _MOST_LISTED, _SAMPLED = 30, 100_000  # actions or columns; rows
