@@ -404,7 +404,17 @@ def test_a_whole_number_is_one_id_however_it_is_spelt(saved):
     assert len(Demonstrations.read(saved("episode,state|1.1,s|1.10,s|01,s|1,s"))) == 4
 
 
-@pytest.mark.parametrize(("one", "other"), [("1", "1.000"), ("1", "1,0"), ("Anna", "anna")])
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("1", "1.000"),
+        ("1", "1,0"),
+        ("1200", "1,200"),
+        ("12", "\uff11\uff12"),
+        ("Anna", "anna"),
+        ("Anna", "Anna\u200b"),
+    ],
+)
 def test_ids_that_may_be_one_are_refused(one, other):
     with pytest.raises(InputError, match=r"row 1: episode .* another spelling"):
         Demonstrations.read(COIN | {"episode": [one, other, other]})
@@ -412,6 +422,12 @@ def test_ids_that_may_be_one_are_refused(one, other):
         Demonstrations.read(COIN | {"firm": [one, other, other]}, cluster="firm")
     with pytest.raises(InputError, match="another spelling"):
         Graph.read(table("source target", (one, "b"), ("b", other)))
+
+
+def test_a_missing_id_is_no_episode(saved):
+    with pytest.raises(InputError, match="row 3: episode is NA, a missing value"):
+        Demonstrations.read(saved("episode,state|1,a|NA,b|1,c"))
+    assert len(Demonstrations.read(saved("episode,state|ZA,a|NA,b"))) == 2
 
 
 def test_whole_numbers_saved_as_floats_sort_as_numbers(saved):

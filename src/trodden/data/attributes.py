@@ -11,12 +11,11 @@ from trodden._core.errors import InputError, listing, suggestion
 from trodden.data.doubts import check_no_marker, doubt_about
 from trodden.data.headers import words
 from trodden.data.labels import folded
-from trodden.data.spelling import bare
+from trodden.data.spelling import UNKNOWN, bare
 from trodden.data.table import Table, as_number
 
 CONSTANT = "constant"
 MOST_LEVELS = 20  # of a column of categories
-_UNKNOWN = {"na", "n/a", "<na>", "nan", "null", "?", "-", ""}  # the last was a full stop
 _THING = "(edge|link|way|road|street|route|node|osm|object)"
 _END = "(from|to|start|end|source|target|origin|destination|node|mid|centroid|[abuv])"
 _LABEL = re.compile(
@@ -103,10 +102,10 @@ def _levels(table: Table, name: str) -> dict[str, Floats]:
     """Indicators, the commonest first; none for a name or some other free text."""
     column = table.optional_labels(name)
     keys = [bare(folded(label)) for label in column.labels]
-    if not 0 < len(set(keys) - _UNKNOWN) <= MOST_LEVELS:
+    if not 0 < len(set(keys) - UNKNOWN) <= MOST_LEVELS:
         return {}
     column = table.labels(name)
-    if (row := first(np.isin(keys, list(_UNKNOWN))[column.codes])) is not None:
+    if (row := first(np.isin(keys, list(UNKNOWN))[column.codes])) is not None:
         cause = f"{name} is {column[row]}, which marks a missing value (rename a class so called)"
         raise table.origin.error(row, cause)
     if set(keys) <= {"true", "false", "yes", "no"}:

@@ -83,7 +83,7 @@ class _Clock:
         """None unless it numbers periods, and otherwise than the steps do."""
         rises = np.diff(self.values)[episodes[1:] == episodes[:-1]]
         numbers = (rises > 0).all() if self.counts else len(rises) and (rises == 1).all()
-        whole = (self.values % 1 == 0).all() and abs(self.values).max() < _UNIX_TIMES
+        whole = abs(self.values).max() < _UNIX_TIMES and not (self.values % 1).any()
         if numbers and whole and (self.values != steps).any():
             return Periods(" with ".join(self.names), self.values.astype(np.int32))
         return None
@@ -141,6 +141,7 @@ def _named_as_time(table: Table) -> Iterator[tuple[str, str, bool]]:
 def _clocks(table: Table, name: str, unit: str, plain: bool, order: Ints | slice) -> list[_Clock]:
     """The ways in which a column can be read as time."""
     values = table.optional_numbers(name)[order]
+    values[np.isinf(values)] = np.nan
     if not mostly_known(values):
         if dates := read_dates(table, name):
             return [_Clock((name,), seconds[order], never_falls=plain) for seconds in dates]

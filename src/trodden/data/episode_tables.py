@@ -12,7 +12,7 @@ from trodden.data.flags import FLAG_NAMES, Flags
 from trodden.data.labels import MISSING, Column, Labels, as_label
 from trodden.data.readers import is_table, read_table
 from trodden.data.renaming import is_declined
-from trodden.data.spelling import check_spellings
+from trodden.data.spelling import check_none_unknown, check_spellings
 from trodden.data.table import Table
 from trodden.data.vectors import read_cells
 
@@ -97,6 +97,7 @@ def _in_episodes(table: Table, cluster: str | None, discrete: bool, trips: bool)
 def _ids(table: Table, name: str) -> Column:
     column = table.labels(name)
     check_spellings(table.spelling(name), table.origin, column)
+    check_none_unknown(table.spelling(name), table.origin, column)
     return column
 
 

@@ -4,16 +4,21 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+import numpy as np
+
 from trodden._core.arrays import first
 from trodden.data.labels import Column, Label
 from trodden.data.table import Origin
 
-_MARKED = re.compile(r"(-?[0-9]+)(?:,0+|\.000)")
+UNKNOWN = {"na", "n/a", "<na>", "nan", "null", "?", "-", ""}  # the last is a bare full stop
+_ZEROS = re.compile(r"(-?[0-9]+)(?:,0+|\.000)")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([.,\s'][0-9]{3})+")
+_UNSEEN = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x08\xad\u200b\u200e\u200f\u2060\ufeff]")
 _LIST = re.compile(r"\[(?=.*\.[0-9]*[1-9])[-+0-9.e,\s]*\]", re.DOTALL)  # with a fraction
 
 
 def alike(labels: Iterable[Label]) -> list[list[str]]:
-    """The groups that differ only in letter case, letter width or a final full stop."""
+    """The groups that differ only in letter case, letter width, unseen marks or a final stop."""
     groups: dict[str, list[str]] = {}
     for label in dict.fromkeys(label for label in labels if isinstance(label, str)):
         groups.setdefault(bare(label).casefold(), []).append(label)
@@ -21,7 +26,7 @@ def alike(labels: Iterable[Label]) -> list[list[str]]:
 
 
 def bare(label: str) -> str:
-    return unicodedata.normalize("NFKC", label).rstrip(".")
+    return unicodedata.normalize("NFKC", _UNSEEN.sub("", label)).rstrip(".")
 
 
 def _is_typed(label: str) -> bool:
@@ -47,10 +52,24 @@ def check_spellings(kind: str, origin: Origin, *columns: Column) -> None:
 
 
 def _whole_numbers(texts: list[str], columns: Iterable[Column]) -> list[list[str]]:
-    """Pairs such as 3 and 3,0 or 3.000, whose mark may or may not be a decimal one."""
-    marked = [match for match in map(_MARKED.fullmatch, texts) if match]
-    known = {str(label) for column in columns for label in column.labels} if marked else set()
-    return [[match[1], match[0]] for match in marked if match[1] in known]
+    """Pairs such as 3 and 3,0, or 3000 and 3.000, or a number in wide digits and in plain ones."""
+    odd = [text for text in texts if not text.isascii() or not text.isalnum()]
+    pairs = [[match[1], match[0]] for match in map(_ZEROS.fullmatch, odd) if match]
+    pairs += [[re.sub(r"\D", "", text), text] for text in odd if _GROUPED.fullmatch(text)]
+    pairs += [
+        [digits, text] for text in odd if (digits := bare(text)).isdecimal() and digits != text
+    ]
+    known = {str(label) for column in columns for label in column.labels} if pairs else set()
+    return [pair for pair in pairs if pair[0] in known]
+
+
+def check_none_unknown(kind: str, origin: Origin, column: Column) -> None:
+    """NA among numbered ids would gather rows that have nothing to do with each other."""
+    texts = [] if column.labels.are_integers else [*map(str, column.labels)]
+    unknown = [code for code, text in enumerate(texts) if text.casefold().rstrip(".") in UNKNOWN]
+    if unknown and 0 < sum(text[0].isdecimal() for text in texts) == len(texts) - len(unknown):
+        row = np.isin(column.codes, unknown).argmax()
+        raise origin.error(row, f"{kind} is {column[row]}, a missing value; mend or delete the row")
 
 
 def check_no_lists(kind: str, origin: Origin, column: Column) -> None:
