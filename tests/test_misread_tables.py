@@ -217,7 +217,7 @@ def test_a_marker_is_no_amount(column):
             MDP.read(*as_features(column), use=use)
 
 
-@pytest.mark.parametrize("values", [[2, -1, 3, 4], [0, -999, -3, 4], [2, 9999, 3, 4]])
+@pytest.mark.parametrize("values", [[2, -9, 3, 4], [0, -999, -3, 4], [2, 9999, 3, 4]])
 def test_what_may_be_a_marker_is_a_feature_only_on_request(values):
     with pytest.raises(InputError, match=r"row 1: income is .*missing value.*--use"):
         Graph.read(DIAMOND.assign(income=values))
@@ -269,6 +269,12 @@ def test_a_column_whose_role_is_in_doubt_is_not_guessed(column, message):
     with pytest.raises(InputError, match="--use"):
         Graph.read(nx.from_pandas_edgelist(edges, edge_attr=True, create_using=nx.DiGraph))
     assert Graph.read(edges, use="length").feature_names == ("length",)
+
+
+def test_minus_one_is_a_usual_reward_but_no_usual_attribute_of_a_road():
+    assert MDP.read(*as_features({"r": [1, 0.5, -1, 2]})).feature_names == ("r",)
+    with pytest.raises(InputError, match=r"row 2: width is -1.*--use"):
+        Graph.read(DIAMOND.assign(width=[1, 0.5, -1, 2]))
 
 
 def test_places_and_classes_that_start_with_a_digit_are_known():

@@ -232,8 +232,8 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
             self.edges and self.edges.take(rows),
             self.recording and self.recording.take(rows),
             self.lacks_timeouts,
-            None if self.counts is None else self.counts[rows],
-            self.periods and self.periods.take(rows),
+            counts=None if self.counts is None else self.counts[rows],
+            periods=self.periods and self.periods.take(rows),
         )
 
     def to_dict(self) -> dict[str, NDArray[Any]]:

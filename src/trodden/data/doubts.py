@@ -11,9 +11,9 @@ from trodden.data.table import Table
 PICK = "mend it, or pick the features with --use"
 _MISSING_CODES = (999, 999.9, 999.99, 9999, 9999.9, 99999, 999999)
 _MARKERS = (-1, -9, -99, *(-code for code in _MISSING_CODES))
-_LARGEST = 1e30
+_LARGEST, _FEW_REWARDS = 1e30, 10
 _AMOUNT = re.compile(
-    r"(.*_)?(cost|price|fare|toll|time|duration|length|distance|dist|speed|capacity)(_[a-z]{1,3})?"
+    r"(.*_)?(cost|price|fare|toll|time|duration|length|distance|dist|speed|capacity|impedance)(_[a-z]{1,3})?"
 )
 _INDEX = re.compile(r"index|idx|level_[0-9]|(.*_)?id|row_?(id|num|number|no|nr|names?)")
 _ROW = re.compile(r"row|no|nr|num|number|n|obs|line|record|")  # the last is for "#"
@@ -50,13 +50,14 @@ def check_no_marker(table: Table, name: str, values: Floats) -> None:
         )
 
 
-def doubt_about(table: Table, name: str, values: Floats) -> str | None:
-    """Why a column is a feature only if the user says so."""
+def doubt_about(table: Table, name: str, values: Floats, *, rewards: bool = False) -> str | None:
+    """Why a column is a feature only if the user says so. Among a few `rewards`, -1 is usual."""
     spelling = table.spelling(name)
     if _may_number_rows(table, name, values):
         return f"{table.origin.name}: {spelling} may be a row number or an id, and no feature"
     row = _marker_row(values)
-    if row is None or not values.all() or len(np.unique(values)) < 3:  # as in -1 a step, 10 a goal
+    least = _FEW_REWARDS if rewards and values.min() == -1 else 2
+    if row is None or not values.all() or len(np.unique(values)) <= least:
         row = first(missing_codes(values[:, None]).ravel() & (np.abs(values) < _LARGEST))
     if row is None:
         return None

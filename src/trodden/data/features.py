@@ -134,7 +134,7 @@ def _from_table(
     values = table.matrix(use, advice)
     for name, column in zip(use, values.T, strict=True):
         check_no_marker(table, name, column)
-        if not picked and (doubt := doubt_about(table, name, column)):
+        if not picked and (doubt := doubt_about(table, name, column, rewards=True)):
             raise InputError(f"{doubt}; {PICK}")
     states = dynamics.state_codes(table.labels("state"), table.origin)
     actions = dynamics.action_codes(table.optional_labels("action"), table.origin)
