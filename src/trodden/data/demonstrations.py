@@ -47,6 +47,7 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
     edges: Column | None = None  # of a graph
     recording: Recording | None = None
     lacks_timeouts: bool = False  # see `cut_at`
+    presumed_limit: int | None = None  # the length at which a flag of termination was doubted
 
     @classmethod
     def read(
@@ -228,6 +229,7 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
             self.edges and self.edges.take(rows),
             self.recording and self.recording.take(rows),
             self.lacks_timeouts,
+            self.presumed_limit,
         )
 
     def to_dict(self) -> dict[str, NDArray[Any]]:
@@ -309,4 +311,5 @@ def from_episodes(read: Episodes) -> Demonstrations[Any]:
         read.origin,
         recording=read.recording,
         lacks_timeouts=read.lacks_timeouts,
+        presumed_limit=read.presumed_limit,
     )
