@@ -9,6 +9,12 @@ from typing import Any
 from trodden._core.errors import InputError
 from trodden._core.extras import install_hint
 
+GYMNASIUMS_API = (
+    "reset(self, *, seed=None, options=None) must return (observation, info), and step must return "
+    "(observation, reward, terminated, truncated, info); Shimmy's GymV21CompatibilityV0 converts "
+    "an old one"
+)
+
 
 def make(source: Any) -> Any:
     """A new environment from an id, a function that makes one, or one to copy."""
@@ -36,9 +42,10 @@ def make(source: Any) -> Any:
             ) from error
     made = source() if callable(source) else source
     if not isinstance(made, gymnasium.Env):
+        hint = f", which must be a gymnasium.Env: {GYMNASIUMS_API}" * hasattr(made, "step")
         raise InputError(
             "expected a Gymnasium environment, its id, or a function that makes one; got "
-            f"{type(made).__name__}"
+            f"{type(made).__name__}{hint}"
         )
     return made
 
@@ -59,8 +66,14 @@ def env_name(env: Any) -> str:
     return str(env.spec.id if env.spec else type(env.unwrapped).__name__)
 
 
+def layers(env: Any) -> list[Any]:
+    """Its wrappers from the outside in, and then the environment itself."""
+    import gymnasium
+
+    return [env, *layers(env.env)] if isinstance(env, gymnasium.Wrapper) else [env]
+
+
 def time_limit(env: Any) -> int | None:
-    """The steps after which the environment cuts an episode off, if it says."""
-    if env.has_wrapper_attr("_max_episode_steps"):
-        return int(env.get_wrapper_attr("_max_episode_steps"))
-    return env.spec and env.spec.max_episode_steps
+    """The steps after which the environment cuts an episode off, if it says: its least limit."""
+    limits = [getattr(layer, "_max_episode_steps", None) for layer in layers(env)]
+    return min(map(int, filter(None, limits)), default=env.spec and env.spec.max_episode_steps)

@@ -14,6 +14,7 @@ from trodden.data.dynamics import END, Dynamics, StateNames, assemble, state_mas
 from trodden.data.labels import Column, Labels
 from trodden.data.making import env_name, opened
 from trodden.data.table import Origin
+from trodden.data.toy_tables import table_of
 
 
 def is_env(world: Any) -> bool:
@@ -25,13 +26,7 @@ def is_env(world: Any) -> bool:
 
 def env_dynamics(source: Any, terminal: StateNames) -> Dynamics:
     with opened(source) as env:
-        name, table = env_name(env), getattr(env.unwrapped, "P", None)
-        start = getattr(env.unwrapped, "initial_state_distrib", None)
-    if not isinstance(table, dict):
-        raise InputError(
-            f"{name} publishes no transition table, which the exact methods need; "
-            "FrozenLake-v1, CliffWalking-v1 and Taxi-v4 do"
-        )
+        name, (table, start) = env_name(env), table_of(env)
     moves = [
         (state, action, target, probability, ended)
         for state, actions in table.items()

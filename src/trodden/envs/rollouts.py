@@ -15,6 +15,7 @@ from trodden.data.datasets.episodes import Episodes, Recording
 from trodden.data.demonstrations import Demonstrations, from_episodes
 from trodden.data.endings import Ending
 from trodden.data.making import env_name, opened, time_limit
+from trodden.data.stepping import reset, step
 from trodden.data.table import Origin
 from trodden.envs.columns import cells_of
 from trodden.envs.spaces import Space
@@ -51,7 +52,7 @@ def run_episodes(
     seen, done = spaces_of(env)
     with task("Running episodes", episodes) as advance:
         for _ in range(episodes):
-            observation, _ = env.reset(seed=int(random.integers(2**31)))
+            observation = reset(env, int(random.integers(2**31)))
             if hasattr(actor, "reset"):
                 actor.reset()
             # Rows are copies, since environments and actors often reuse their arrays.
@@ -59,7 +60,7 @@ def run_episodes(
             while not over and len(episode.actions) < limit:
                 action = actor(observation)
                 episode.actions.append(done.flatten(action)[0].copy())
-                observation, reward, episode.terminated, truncated, _ = env.step(action)
+                observation, reward, episode.terminated, truncated = step(env, action)
                 episode.observations.append(seen.flatten(observation)[0].copy())
                 episode.rewards.append(float(reward))
                 episode.total += float(reward)

@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 
 from trodden._core.errors import InputError
+from trodden.data import stepping
 from trodden.data.making import make
 from trodden.neural.collecting import Draws, Stepper
 from trodden.neural.experience import Experience
@@ -19,10 +20,10 @@ class _WithoutInfo(gymnasium.Wrapper[Any, Any, Any, Any]):
     """A vector environment merges its copies' infos, which is slow and fails on ragged ones."""
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        return self.env.reset(seed=seed)[0], {}
+        return stepping.reset(self.env, seed), {}
 
     def step(self, action: Any) -> Any:
-        return *self.env.step(action)[:4], {}
+        return *stepping.step(self.env, action), {}
 
 
 class HostStepper(Stepper):
