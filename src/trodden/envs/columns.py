@@ -1,14 +1,17 @@
 """Between the columns of demonstrations and the flat rows of a space."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
-from trodden._core.arrays import Floats, first
+from trodden._core.arrays import Floats, first, offsets_of
 from trodden._core.errors import InputError, counted, listing
 from trodden.data.labels import MISSING, Column, Labels, folded
 from trodden.data.table import Origin, as_number
 from trodden.data.vectors import Vectors, as_column, telling
+from trodden.envs.axes import channels_moved, is_laid_out_as
 from trodden.envs.spaces import Field, Space
 
 _MOST_ACTION_LABELS = 100
@@ -48,10 +51,11 @@ def named_as(space: Space, cells: Column | Vectors) -> Space:
 def rows_in(space: Space, cells: Column | Vectors, origin: Origin, owner: str) -> Floats:
     """Demonstrated values as flat rows in double precision, with NaN where there is none."""
     if isinstance(cells, Column):
-        places_among(space, ("0",), origin.name, owner)
+        places_among(space, ("0",), [], origin.name, owner)
         rows = _label_numbers(space, cells, origin, owner)[:, None]
     else:
-        places = places_among(space, cells.names, origin.name, owner)
+        shapes = [shape for _, shape in cells.shapes]
+        places = places_among(space, cells.names, shapes, origin.name, owner)
         rows = cells.values[:, places].astype(float, copy=False)
     if space.labels is not None and isinstance(cells, Vectors):
         raise InputError(f"{origin.name} has numbers for {space.role}s, but {owner} has labels")
@@ -74,8 +78,32 @@ def _label_numbers(space: Space, cells: Column, origin: Origin, owner: str) -> F
     return rows
 
 
-def places_among(space: Space, names: tuple[str, ...], source: str, owner: str) -> list[int]:
-    """Where each entry is among some others: by name if both sides have names, or in order."""
+def places_among(
+    space: Space,
+    names: tuple[str, ...],
+    shapes: Sequence[tuple[int, ...]],
+    source: str,
+    owner: str,
+) -> list[int]:
+    """Where each entry is among some others, which make up arrays of these shapes, if known."""
+    places, start = _places_by_name(space, names, source, owner), 0
+    offsets = offsets_of(np.array([prod(shape) for shape in shapes], dtype=int))
+    for field in space.fields if shapes else ():
+        array = int(offsets.searchsorted(places[start], side="right")) - 1
+        if not is_laid_out_as(shapes[array], field.shape):
+            if (moved := channels_moved(shapes[array], field.shape)) is None:
+                where = f" at {field.path[-1]!r}" if field.path else ""
+                raise InputError(
+                    f"the {space.role}{where} has the shape {shapes[array]} in {source}, but "
+                    f"{field.shape} in {owner}; transpose or resize one of them"
+                )
+            places[start : start + field.size] = (offsets[array] + moved).tolist()
+        start += field.size
+    return places
+
+
+def _places_by_name(space: Space, names: tuple[str, ...], source: str, owner: str) -> list[int]:
+    """Or in order, unless both sides have names."""
     if not (space.fields[0].path or space.columns) or _are_numbered(names):
         numbered = [place for place, name in enumerate(names) if name.isdecimal()]
         if space.size not in (len(names), len(numbered)):

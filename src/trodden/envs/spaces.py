@@ -12,6 +12,7 @@ from trodden._core.arrays import Bools, Floats, ReadOnlyArrays, first
 from trodden._core.errors import InputError, counted, listing
 from trodden.data.labels import MISSING, Labels, folded
 from trodden.data.vectors import Path, entry_names
+from trodden.envs.axes import channels_moved, is_laid_out_as
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,10 @@ class Space(ReadOnlyArrays):
         )
 
     @property
+    def shapes(self) -> list[tuple[int, ...]]:
+        return [field.shape for field in self.fields]
+
+    @property
     def is_choice(self) -> bool:
         """Whether a value is one label or integer."""
         return bool(self.discrete[0]) and self.fields == (Field((), (), self.fields[0].dtype),)
@@ -101,9 +106,11 @@ class Space(ReadOnlyArrays):
             return self._codes(np.ravel(value).tolist()).reshape(count, 1)
         path = self.fields[0].path
         if not path or not isinstance(value, tuple if isinstance(path[0], int) else Mapping):
-            return self._numbers(value, count, self.size, "")  # already in the order of the fields
+            # Already in the order of the fields.
+            shape = self.fields[0].shape if len(self.fields) == 1 else (self.size,)
+            return self._numbers(value, count, shape, "")
         parts = [
-            self._numbers(f.pick(value, self.role), count, f.size, f" at {f.path[-1]!r}")
+            self._numbers(f.pick(value, self.role), count, f.shape, f" at {f.path[-1]!r}")
             for f in self.fields
         ]
         return np.concatenate(parts, axis=1)
@@ -150,15 +157,22 @@ class Space(ReadOnlyArrays):
             )
         return codes[:, None]
 
-    def _numbers(self, value: Any, count: int, size: int, where: str) -> Floats:
+    def _numbers(self, value: Any, count: int, shape: tuple[int, ...], where: str) -> Floats:
+        size = prod(shape)
         try:
-            return np.asarray(value, dtype=float).reshape(count, size)
+            array = np.asarray(value, dtype=float)
+            rows = array.reshape(count, size)
         except (TypeError, ValueError):
             is_array = isinstance(value, np.ndarray)
             got = f"{value.size // count:,}" if is_array else repr(value)[:80]
             raise InputError(
                 f"the {self.role}{where} must be {counted(size, 'number')}; got {got}"
             ) from None
+        if len(shape) < 2 or is_laid_out_as(given := array.shape[count > 1 :], shape):
+            return rows
+        if (places := channels_moved(given, shape)) is None:
+            raise InputError(f"the {self.role}{where} must have the shape {shape}; got {given}")
+        return rows[:, places]
 
     def build(self, rows: Any) -> Any:
         """The inverse of `flatten`, for NumPy or JAX: a batch, or one value from a flat row."""

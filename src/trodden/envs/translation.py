@@ -4,6 +4,7 @@ A model that was cloned from a file knows no shapes, types or bounds but the fil
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -44,7 +45,7 @@ def check_same(own: Space, other: Space, name: str) -> None:
 def translator_from(env: Any, space: Space) -> Callable[[Any], Any]:
     """From an environment's observations or actions to copies in a model's form."""
     source = spaces_of(env)[space.role == "action"]
-    places = places_among(space, source.names, env_name(env), "the model")
+    places = places_among(space, source.names, source.shapes, env_name(env), "the model")
     if space.discrete.any():
         check_same(space, source, env_name(env))
     return lambda value: space.build(source.flatten(value)[0, places])
@@ -59,9 +60,10 @@ def in_form_of(space: Space, value: Any) -> Any:
         return value
     count = sum(part.size for part in parts.values()) // space.size
     is_batch = all(part.shape[:1] == (count,) for part in parts.values())
-    names = [n for path, part in parts.items() for n in entry_names(path, part.shape[is_batch:])]
+    shapes = [part.shape[is_batch:] for part in parts.values()]
+    names = tuple(chain.from_iterable(map(entry_names, parts, shapes)))
     rows = np.hstack([part.reshape(count if is_batch else 1, -1) for part in parts.values()])
-    rows = rows[:, places_among(space, tuple(names), f"the {space.role}", "the model")]
+    rows = rows[:, places_among(space, names, shapes, f"the {space.role}", "the model")]
     return rows if is_batch else rows[0]
 
 
@@ -76,7 +78,7 @@ def _arrays(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
 def _translator(
     source: Space, source_name: str, target: Space, target_name: str
 ) -> Callable[[Any], Any]:
-    places = places_among(target, source.names, source_name, target_name)
+    places = places_among(target, source.names, source.shapes, source_name, target_name)
     acting = target.role == "action"
     if target.labels is not None or (not acting and source.fields == target.fields):
         return lambda value: value
