@@ -156,11 +156,10 @@ def test_images_are_the_bytes_that_minari_reads(storage, jpeg, shape, spread):
 
 
 @pytest.mark.parametrize("storage", STORAGES)
-def test_episodes_may_lack_their_final_observation(storage):
+def test_an_episode_without_its_final_observation_is_refused(storage):
     by_minari(PLANE, PATH[:3], storage)
-    demos = read("data")
-    assert demos.actions.cells().tolist() == [1, 2, 3] * 2
-    assert demos.endings.tolist() == [TERMINATED, TRUNCATED]
+    with pytest.raises(InputError, match="episode 0 has 3 actions and 3 observations"):
+        read("data")
 
 
 def test_reading_imports_neither_minari_nor_what_a_dataset_names():
@@ -351,7 +350,7 @@ def test_arrays_are_picked_by_name(stored):
     demos = read(stored(arrays), columns=names)
     assert demos.states.names == ("pos_0", "pos_1", "infos_goal")
     assert (demos.endings[0], demos.actions[1].tolist()) == (TERMINATED, [-0.5, -0.25])
-    assert read(stored(arrays), columns={"obs": "pos", "action": "u"}).lengths.tolist() == [5]
+    assert read(stored(arrays), columns={"obs": "pos", "action": "u"}).lengths.tolist() == [2, 3]
 
 
 def test_robomimic_is_in_numerical_order_with_its_low_dimensional_keys():

@@ -10,14 +10,16 @@ from trodden._core.errors import counted, listing
 from trodden.data.copies import LONG_ENOUGH, first_copies
 from trodden.data.decisions import match
 from trodden.data.demonstrations import Demonstrations
-from trodden.data.endings import Ending
+from trodden.data.endings import Ending, stopped_by_a_clock
 from trodden.data.graph import Graph, as_graph, is_graph
+from trodden.data.jumps import jumps
 from trodden.data.labels import MISSING, Column
 from trodden.data.making import env_name, opened, time_limit
 from trodden.data.mdp import MDP, as_mdp
 from trodden.data.spelling import alike
 from trodden.data.trips import Moves, Trips
 from trodden.data.vectors import Vectors
+from trodden.envs.endings import flagged_as_terminated
 from trodden.envs.pairs import Pairs
 from trodden.envs.plausibility import missing_codes, outside_bounds
 from trodden.envs.rollouts import spaces_of
@@ -59,6 +61,8 @@ def inspect(demonstrations: Any, world: Any = None) -> dict[str, Any]:
         report["coverage"] = _coverage(demos, as_mdp(world))
     elif world is not None:
         warnings += _against_spaces(demos, world)
+    else:
+        warnings += _doubtful_endings(demos)
     return report | {"warnings": warnings}
 
 
@@ -122,7 +126,7 @@ def _against_spaces(demos: Demonstrations[Any], env: Any) -> Iterator[str]:
     if (strays := outside_bounds(pairs.observations, seen).mean(axis=0) > 0.1).any():
         columns = listing([f"obs_{seen.names[place]}" for place in np.flatnonzero(strays)])
         yield f"often outside the bounds of {name}, so perhaps in other units or order: {columns}"
-    if late := int(np.sum((demos.endings == Ending.TERMINATED) & (demos.true_lengths >= limit))):
+    if late := int(np.sum(flagged_as_terminated(demos) & (demos.true_lengths >= limit))):
         yield f"terminated at the time limit, so taken as cut off: {counted(late, 'episode')}"
     if long := int(np.sum(demos.true_lengths > limit)):
         yield f"past the time limit of {limit}, so perhaps joined: {counted(long, 'episode')}"
@@ -149,6 +153,28 @@ def _warnings(demos: Demonstrations[Any], report: dict[str, Any]) -> Iterator[st
             yield f"these {kind}s differ only in case or a final full stop: {listing(groups)}"
     if len(copies := demos.episodes.values[first_copies(demos) < np.arange(len(demos))]):
         yield f"identical to an earlier one: {counted(len(copies), 'episode')} ({listing(copies)})"
+    if isinstance(demos.states, Vectors) and len(rows := jumps(demos.states, demos.continues)):
+        episodes = demos.episodes.values[demos.offsets.searchsorted(rows, side="right") - 1]
+        places = [f"{s} of episode {e}" for s, e in zip(demos.steps[rows], episodes, strict=True)]
+        yield (
+            f"the observations make {counted(len(rows), 'jump')}, as at a reset that no flag marks "
+            f"or where rows were lost: after step {listing(places, 3)}"
+        )
+
+
+def _doubtful_endings(demos: Demonstrations[Any]) -> Iterator[str]:
+    """Those that an environment's time limit would settle."""
+    lengths = demos.true_lengths
+    if count := int(stopped_by_a_clock(lengths, demos.endings == Ending.TERMINATED).sum()):
+        yield (
+            f"terminated after exactly {lengths.max():,} steps, so perhaps cut off by a time "
+            f"limit: {counted(count, 'episode')}"
+        )
+    if demos.lacks_timeouts and len(demos) == 1 and not demos.endings.any():
+        yield (
+            "no array marks where episodes end, so all rows are one; if one does, name it with "
+            "--columns done=NAME"
+        )
 
 
 def _odd_columns(cells: Vectors, prefix: str) -> Iterator[str]:

@@ -10,8 +10,10 @@ import numpy as np
 
 from trodden._core.arrays import Bools, Floats, Ints
 from trodden._core.errors import InputError, counted
-from trodden.data.endings import Ending
+from trodden.data.demonstrations import Demonstrations
+from trodden.data.endings import Ending, piled_up, stopped_by_a_clock
 from trodden.data.making import env_name, time_limit
+from trodden.data.stepping import reset
 from trodden.envs.columns import rows_in
 from trodden.envs.pairs import Pairs
 from trodden.envs.rollouts import STEP_LIMIT, random_actor, run_episodes, spaces_of
@@ -21,7 +23,6 @@ _PROBES, _PROBE_STEPS = 40, 20_000  # the most episodes, and steps in all, spent
 _MOST_ROWS = 20_000  # that retracing copies its actions from
 _LAST_STEPS = 3  # within which an ending counts as being where a demonstration stopped
 _ENOUGH = 3  # arrivals there, to judge by
-_NO_COINCIDENCE = 50  # steps; episodes that share such a length were stopped by a clock
 _RANDOM_RUNS, _FAR_SOONER = 9, 3
 
 
@@ -30,18 +31,23 @@ class Endings(NamedTuple):
     rates: tuple[float, float]  # the least and most terminations per step that a learner may have
 
 
+def flagged_as_terminated(demos: Demonstrations[Any]) -> Bools:
+    """By their file, even where reading it presumed a time limit."""
+    return (demos.endings == Ending.TERMINATED) | (demos.true_lengths == demos.presumed_limit)
+
+
 def terminations(pairs: Pairs, env: Any, ends: str | None, random: np.random.Generator) -> Bools:
     """Whether each episode ended. `ends` is the user's word on all that stop before the limit."""
     demos = pairs.demos
     short = demos.true_lengths < (time_limit(env) or np.inf)
     if ends is not None:
         return short & (ends == "terminated")
-    ended, unflagged = demos.endings == Ending.TERMINATED, demos.endings == Ending.UNFLAGGED
-    lengths = demos.true_lengths
-    longest = ended & short & (lengths == lengths.max())
-    if longest.sum() >= max(2, len(demos) / 2):  # perhaps a time limit of the recorder's own
+    lengths, ended = demos.true_lengths, flagged_as_terminated(demos)
+    unflagged = (demos.endings == Ending.UNFLAGGED) & ~ended
+    longest = short & (piled_up(lengths, ended) | (lengths == demos.presumed_limit))
+    if longest.any():  # perhaps a time limit of the recorder's own
         arrivals, endings = _retrace(pairs, longest, env, random)
-        if not endings and (arrivals >= _ENOUGH or lengths.max() >= _NO_COINCIDENCE):
+        if not endings and (arrivals >= _ENOUGH or stopped_by_a_clock(lengths, ended).any()):
             return short & ended & ~longest
     doubtful = short & unflagged
     # Whoever flags some terminations, or all episodes but the last, would have flagged these.
@@ -133,10 +139,8 @@ def horizon(pairs: Pairs, env: Any, ended: Bools, random: np.random.Generator) -
 
     demos, (seen, _) = pairs.demos, spaces_of(env)
     scale = _scale(pairs.observations)
-    resets = [
-        seen.flatten(env.reset(seed=int(seed))[0])[0] / scale
-        for seed in random.integers(2**31, size=64)
-    ]
+    seeds = random.integers(2**31, size=64).tolist()
+    resets = [seen.flatten(reset(env, seed))[0] / scale for seed in seeds]
     firsts = demos.offsets[:-1]
     starts = rows_in(seen, demos.states.take(firsts), demos.origin.take(firsts), env_name(env))
     tree = KDTree(np.nan_to_num(resets))

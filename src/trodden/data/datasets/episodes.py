@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from trodden._core.arrays import Bools, Floats, Ints, offsets_of
+from trodden._core.arrays import Bools, Floats, Ints, first, offsets_of
 from trodden._core.errors import EmptyError, InputError, counted
 from trodden.data.datasets.stacking import Parts, Stack, Stored, read_flags, row_count
-from trodden.data.endings import Ending
+from trodden.data.endings import Ending, stopped_by_a_clock
 from trodden.data.labels import Column, Labels
+from trodden.data.renaming import renamings
 from trodden.data.table import Origin
 from trodden.data.vectors import Vectors
 
@@ -41,6 +42,19 @@ class Episodes:
     steps: Ints | None = None  # by default from 0, without gaps
     recording: Recording | None = None
     lacks_timeouts: bool = False  # so that episodes may run on past the environment's time limit
+    presumed_limit: int | None = None  # see `doubting_terminals`
+
+    def doubting_terminals(self, lengths: Ints, other_longest: Ending) -> "Episodes":
+        """For a file whose one flag may be set at a time limit, which only the longest can meet.
+
+        They are cut off if a clock seems to have stopped them, and else get `other_longest`.
+        Their length is kept, since an environment can tell better.
+        """
+        ended = self.endings == Ending.TERMINATED
+        endings = np.where(ended & (lengths == lengths.max()), other_longest, self.endings)
+        endings[stopped_by_a_clock(lengths, ended)] = Ending.TRUNCATED
+        limit = int(lengths.max()) if (endings != self.endings).any() else None
+        return replace(self, endings=endings, presumed_limit=limit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,39 +96,59 @@ class Collector:
     def where(self, number: int) -> str:
         return f"{self._name}, episode {number}"
 
+    def check_counts(self, number: int, observations: Parts, actions: Parts, final: bool) -> int:
+        """The number of actions. `final` is whether the format keeps a last observation."""
+        where = self.where(number)
+        rows = row_count(where, "observations", observations)
+        moves = row_count(where, "actions", actions)
+        if rows != moves + final:
+            raise InputError(
+                f"{where} has {counted(moves, 'action')} and {counted(rows, 'observation')}, but "
+                f"this format needs {counted(moves + final, 'observation')}; it is not known which "
+                "belong together, so mend or remove the episode"
+            )
+        return moves
+
     def add(
         self,
         number: int,
         observations: Parts,
         actions: Parts,
         flags: Mapping[Ending, Stored],
+        *,
+        final: bool,
         successors: Parts | None = None,
     ) -> None:
-        """There is an observation for each action, and perhaps one more.
+        """There is an observation for each action, and with `final` one more.
 
         Of the flags and of the observations' successors, only the last row counts.
         """
-        where = self.where(number)
-        rows = row_count(where, "observations", observations)
-        moves = row_count(where, "actions", actions)
-        if rows - moves not in (0, 1):
-            raise InputError(
-                f"{where} has {counted(moves, 'action')} and {counted(rows, 'observation')}; "
-                "there must be as many observations, or one more"
-            )
+        where, moves = self.where(number), self.check_counts(number, observations, actions, final)
+        rows = moves + final
         self._observations.add(where, observations)
         self._actions.add(where, actions)
-        if successors and rows == moves:
+        if successors:
             if (count := row_count(where, "next observations", successors)) != moves:
                 raise InputError(f"{where} has {moves:,} actions and {count:,} next observations")
             self._observations.add(where, successors, range(moves - 1, moves))
             rows += 1
         if rows > moves:
             self._actions.add_gap()
-        raised = (e for e in flags if read_flags(where, e.name.lower(), flags[e], moves)[-1])
+        raised = [end for end in flags if self._is_raised(where, end, flags[end], moves)]
         self._endings.append(min(raised, default=Ending.UNFLAGGED))  # terminated wins
         self._numbers.append(number)
         self._lengths.append(rows)
+
+    def _is_raised(self, where: str, ending: Ending, stored: Stored, moves: int) -> bool:
+        name = ending.name.lower()
+        flags = read_flags(where, name, stored, moves)
+        # An array that the user picked may well flag successes along the way.
+        if name not in renamings() and (row := first(flags[:-1] > flags[1:])) is not None:
+            raise InputError(
+                f"{where}, row {row}: the episode is {name} here, but it goes on; divide it there, "
+                "or clear the flag"
+            )
+        return bool(flags[-1])
 
     def episodes(self) -> Episodes:
         if not self._numbers:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from trodden._core.arrays import Bools
 from trodden._core.errors import InputError, listing
 from trodden.data.datasets.arrow import arrow_library, as_array
 from trodden.data.datasets.episodes import Collector, Episodes
@@ -28,13 +29,15 @@ def read_imitation(folder: Path) -> Episodes:
                 where = collector.where(len(over))
                 seen = as_array(where, "obs", observations.values)
                 done = as_array(where, "acts", actions.values)
-                collector.add(len(over), {(): seen}, {(): done}, {})
+                collector.add(len(over), {(): seen}, {(): done}, {}, final=True)
                 over.append(bool(terminal.as_py()))
-    episodes = collector.episodes()
-    # `terminal` is set at a time limit too, which only the longest episodes can have reached.
-    lengths = np.diff(episodes.offsets)
-    endings = np.where(lengths < lengths.max(), Ending.TERMINATED, Ending.UNFLAGGED)
-    return replace(episodes, endings=np.where(over, endings, Ending.TRUNCATED))
+    return with_terminal(collector.episodes(), np.array(over))
+
+
+def with_terminal(episodes: Episodes, terminal: Bools) -> Episodes:
+    """Given imitation's flag for each episode, which it sets at a time limit too."""
+    flagged = replace(episodes, endings=np.where(terminal, Ending.TERMINATED, Ending.TRUNCATED))
+    return flagged.doubting_terminals(np.diff(episodes.offsets) - 1, Ending.UNFLAGGED)
 
 
 def _batches(folder: Path) -> Iterator[Any]:

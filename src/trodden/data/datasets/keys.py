@@ -49,18 +49,21 @@ def picked(ours: str, names: Collection[str], home: str = "") -> Keys:
     }
 
 
+def picked_one(ours: str, names: Collection[str]) -> str | None:
+    chosen = list(picked(ours, names).values())
+    if len(chosen) > 1:
+        raise InputError(f"columns {ours}: name one array, not {listing(chosen)}")
+    return chosen[0] if chosen else None
+
+
 def flag_keys(
     names: Collection[str], terminated: str = "", truncated: str = ""
 ) -> dict[Ending, str]:
     """The arrays that say how episodes end, given their usual names in a format."""
     keys = {}
     for ending, usual in ((Ending.TERMINATED, terminated), (Ending.TRUNCATED, truncated)):
-        ours = ending.name.lower()
-        chosen = list(picked(ours, names).values())
-        if len(chosen) > 1:
-            raise InputError(f"columns {ours}: name one array of flags, not {listing(chosen)}")
-        if chosen or usual in names:
-            keys[ending] = chosen[0] if chosen else usual
+        if (key := picked_one(ending.name.lower(), names) or usual) in names:
+            keys[ending] = key
     return keys
 
 

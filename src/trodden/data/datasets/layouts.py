@@ -1,8 +1,8 @@
 """Demonstrations as named arrays, in an .npz or HDF5 file or a dict. There are two layouts.
 
-Flat: `observations` and `actions`, with one row per action, and optionally `terminals`, `timeouts`
-and `next_observations`. Split: `acts`, cut into episodes at `indices`; `obs`, with one more row per
-episode; and optionally `terminal`, with one flag per episode. In either, the actions may be absent.
+Flat: `observations` and `actions`, with one row per action, and optionally `next_observations` and
+arrays that mark the episodes. Split: `acts`, cut into episodes at `indices`; `obs`, with one more
+row per episode; and optionally `terminal`, with one flag per episode. The actions may be absent.
 """
 
 import os
@@ -17,13 +17,14 @@ from trodden._core.arrays import Bools, Ints, offsets_of
 from trodden._core.errors import InputError, counted
 from trodden._core.files import PathLike
 from trodden.data.archive import ZIP_FAULTS, read_member
+from trodden.data.datasets.boundaries import Boundaries, read_boundaries
 from trodden.data.datasets.d4rl import borrowed_successors, without_runs
 from trodden.data.datasets.episodes import Episodes, counting
+from trodden.data.datasets.imitation import with_terminal
 from trodden.data.datasets.keys import (
     Keys,
     Store,
     fetched,
-    flag_keys,
     no_observations,
     picked,
     successors,
@@ -97,13 +98,18 @@ def read_npz(path: PathLike) -> Episodes:
 
 def read_layout(where: str, names: Collection[str], store: Store) -> Episodes:
     is_split = "indices" in names and within("obs", names) and not within("observations", names)
-    observations, actions = ("obs", "acts") if is_split else ("observations", "actions")
+    observations = _first_present(names, "observations", "obs")
+    actions = _first_present(names, "actions", "acts", "action")
     seen = picked("obs", names, observations) or within(observations, names)
     done = picked("action", names, actions) or within(actions, names)
     if not seen:
         expected = "the arrays observations, actions and terminals, or obs, acts and indices"
         raise no_observations(where, expected, names)
     return (_from_split if is_split else _from_flat)(where, names, store, seen, done)
+
+
+def _first_present(names: Collection[str], *groups: str) -> str:
+    return next((group for group in groups if within(group, names)), groups[0])
 
 
 def _from_flat(
@@ -113,27 +119,31 @@ def _from_flat(
     count = len(observations)
     actions = _actions(where, "actions", fetched(store, done), count)
     _check_rows(where, "observations", count, len(actions))
-    keys = flag_keys(names, "terminals", "timeouts")
-    flags = {end: read_flags(where, key, store[key], count) for end, key in keys.items()}
-    terminals = flags.get(Ending.TERMINATED, np.zeros(count, bool))
-    timeouts = flags.get(Ending.TRUNCATED, np.zeros(count, bool))
     following = successors(seen, names)
     if not following and "obs" not in renamings() and within("next_observations", names):
         raise _unlike(where)
-    if following := picked("next_obs", names, "next_observations") or following:
+    following = picked("next_obs", names, "next_observations") or following
+    taken = {*seen.values(), *done.values(), *following.values()}
+    marks = read_boundaries(where, [n for n in names if n not in taken], store, observations)
+    if following:
         parts = fetched(store, following)
         _check_rows(where, "next_observations", row_count(where, "next_observations", parts), count)
-        return _with_successors(where, observations, actions, terminals, timeouts, parts)
-    terminals = without_runs(terminals, timeouts, observations)
-    last, endings = _endings(terminals, timeouts, timeouts)
-    return Episodes(
-        np.append(0, last + 1),
-        endings,
-        observations,
-        actions,
-        Origin(where, counting(count)),
-        lacks_timeouts=Ending.TRUNCATED not in keys,
-    )
+        episodes, last = _with_successors(where, observations, actions, marks, parts)
+    else:
+        stops = marks.timeouts | marks.breaks
+        terminals = without_runs(marks.terminals, stops, observations)
+        last, endings = _endings(terminals, marks.timeouts, stops)
+        episodes = Episodes(
+            np.append(0, last + 1),
+            endings,
+            observations,
+            actions,
+            Origin(where, counting(count)),
+            lacks_timeouts=not marks.marks_timeouts,
+        )
+    if marks.trusts_terminals:
+        return episodes
+    return episodes.doubting_terminals(np.diff(last, prepend=-1), Ending.TERMINATED)
 
 
 def _actions(where: str, key: str, parts: Parts, count: int) -> Column | Vectors:
@@ -166,13 +176,15 @@ def _with_successors(
     where: str,
     observations: Column | Vectors,
     actions: Column | Vectors,
-    terminals: Bools,
-    timeouts: Bools,
+    marks: Boundaries,
     following: Parts,
-) -> Episodes:
-    """Each episode gets its final observation. All other successors are only compared."""
-    count = len(observations)
-    leads_on, flagged = np.zeros(count, bool), terminals | timeouts
+) -> tuple[Episodes, Ints]:
+    """The episodes with their final observations, and the last row that each has in the file.
+
+    All other successors are only compared.
+    """
+    count, (terminals, timeouts, breaks, *_) = len(observations), marks
+    leads_on, flagged, stays = np.zeros(count, bool), terminals | timeouts | breaks, True
     kept: list[Any] = []
     for block in blocks(following, range(count)):
         rows = slice(block.start, block.stop)
@@ -180,24 +192,32 @@ def _with_successors(
         same = _same(where, observations.take(slice(block.start + 1, block.stop + 1)), then)
         leads_on[rows][: len(same)] = same
         kept.append(then.take(flagged[rows] | ~leads_on[rows]))
+        stays = stays and bool(_same(where, observations.take(rows), then).all())
+    if stays and not (leads_on | flagged)[:-1].all():
+        raise InputError(
+            f"{where}: next_observations is the same as observations in every row, so these may "
+            "have been stored after their action; store the one that each action was chosen in"
+        )
     # A row that does not lead to the next one ends its episode, whatever the flags say.
-    stops = timeouts | ~leads_on
+    stops = timeouts | breaks | ~leads_on
     terminals = without_runs(terminals, stops, observations)
     last, endings = _endings(terminals, timeouts, stops)
     borrowed = borrowed_successors(terminals, leads_on, observations)
-    borrowed |= borrowed_successors(timeouts, leads_on, observations)
+    for flags in (timeouts, breaks):
+        borrowed |= borrowed_successors(flags, leads_on, observations)
     known = last[~(borrowed & leads_on)[last]]
     finals = (
         type(observations).join(kept).take(np.flatnonzero(flagged | ~leads_on).searchsorted(known))
     )
     del kept
-    return Episodes(
+    episodes = Episodes(
         np.append(0, last + 1 + known.searchsorted(last, side="right")),
         endings,
         _inserted(observations, known + 1, finals),
         _inserted(actions, known + 1),
         Origin(where, np.insert(counting(count), known + 1, known)),
     )
+    return episodes, last
 
 
 def _from_split(
@@ -221,17 +241,17 @@ def _from_split(
             f"has one more observation than actions, as this layout needs (in all there are "
             f"{len(actions):,} actions and {len(observations):,} observations)"
         )
-    endings = np.full(len(lengths), Ending.UNFLAGGED)
-    if "terminal" in names:
-        flags = read_flags(where, "terminal", store["terminal"], len(lengths), "episode")
-        endings = np.where(flags, Ending.TERMINATED, Ending.TRUNCATED)
-    return Episodes(
+    episodes = Episodes(
         offsets_of(lengths + 1),
-        endings,
+        np.full(len(lengths), Ending.UNFLAGGED),
         observations,
         _inserted(actions, np.cumsum(lengths)),
         Origin(where, counting(len(observations))),
     )
+    if "terminal" not in names:
+        return episodes
+    flags = read_flags(where, "terminal", store["terminal"], len(lengths), "episode")
+    return with_terminal(episodes, flags)
 
 
 def _inserted(cells: Column | Vectors, places: Ints, more: Any = None) -> Column | Vectors:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from trodden._core.arrays import first
-from trodden._core.errors import EmptyError, InputError, counted
+from trodden._core.errors import EmptyError, InputError
 from trodden.data.datasets.arrow import arrow_library, as_array
 from trodden.data.datasets.episodes import Episodes, numbered_origin
-from trodden.data.datasets.faults import read_json, reading
+from trodden.data.datasets.faults import check_total, read_json, reading
 from trodden.data.datasets.keys import Keys, flag_keys, no_observations, picked
 from trodden.data.datasets.stacking import Stack, read_flags
 from trodden.data.labels import Column, Labels
@@ -34,7 +34,7 @@ def read_lerobot(folder: Path) -> Episodes:
             for name, feature in info["features"].items()
             if feature["dtype"] not in ("video", "image", "string")
         }
-        return _read(folder, widths, info.get("total_frames", 0))
+        return _read(folder, widths, info)
 
 
 def _usual(names: list[str], conventional: tuple[str, ...], prefix: str) -> Keys:
@@ -42,7 +42,7 @@ def _usual(names: list[str], conventional: tuple[str, ...], prefix: str) -> Keys
     return {(name,) if len(found) > 1 else (): name for name in found}
 
 
-def _read(folder: Path, widths: dict[str, int], promised: int) -> Episodes:
+def _read(folder: Path, widths: dict[str, int], info: dict[str, Any]) -> Episodes:
     names = list(widths)
     seen = picked("obs", names) or _usual(names, _STATES, "observation.")
     done = picked("action", names) or _usual(names, ("action",), "action.")
@@ -64,12 +64,8 @@ def _read(folder: Path, widths: dict[str, int], promised: int) -> Episodes:
         for ending, key in reversed(flags.items()):  # terminated wins
             endings[read_flags(where, key, batch[key], len(endings))] = ending
         raised += endings.data
-    if len(raised) < promised:
-        raise InputError(
-            f"{folder}: meta/info.json counts {counted(promised, 'frame')}, but the files in data "
-            f"hold {len(raised):,}; some are missing"
-        )
     if not raised:
+        _check_total(folder, info, "frame", 0)
         raise EmptyError(f"{folder}: there are no episodes")
     numbers, steps = (_integers(folder, name, order[name]) for name in _ORDER)
     rows: Any = slice(None)
@@ -81,6 +77,8 @@ def _read(folder: Path, widths: dict[str, int], promised: int) -> Episodes:
         raise InputError(f"{folder}, episode {numbers[row]}: frame {steps[row]} is there twice")
     offsets = np.concatenate([[0], np.flatnonzero(~same) + 1, [len(steps)]])
     labels = Labels(numbers[offsets[:-1]])
+    _check_total(folder, info, "frame", len(steps))
+    _check_total(folder, info, "episode", len(labels))
     return Episodes(
         offsets,
         np.frombuffer(raised, np.int8)[rows][offsets[1:] - 1].astype(int),
@@ -90,6 +88,11 @@ def _read(folder: Path, widths: dict[str, int], promised: int) -> Episodes:
         labels,
         steps,
     )
+
+
+def _check_total(folder: Path, info: dict[str, Any], unit: str, found: int) -> None:
+    promised = info.get(f"total_{unit}s")
+    check_total(folder, "meta/info.json", unit, promised, found, "the files in data")
 
 
 def _integers(folder: Path, name: str, stack: Stack) -> Any:

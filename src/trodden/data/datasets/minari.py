@@ -8,6 +8,7 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from math import prod
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ import numpy as np
 from trodden._core.errors import InputError
 from trodden.data.datasets.arrow import arrow_library, as_array, flattened
 from trodden.data.datasets.episodes import Collector, Episodes
-from trodden.data.datasets.faults import read_json, reading
+from trodden.data.datasets.faults import check_total, read_json, reading
 from trodden.data.datasets.hdf5 import opened_hdf5
 from trodden.data.datasets.jpeg import Jpegs
 from trodden.data.datasets.keys import Keys, fetched, flag_keys, picked, within
@@ -45,10 +46,14 @@ def read_minari(data: Path) -> Episodes:
     storage = metadata.get("data_format", "hdf5")
     with reading(data, "a Minari dataset"):
         if storage in ("arrow", "parquet"):
-            return _from_tables(folder, metadata, storage)
-        if storage != "hdf5":
+            episodes = _from_tables(folder, metadata, storage)
+        elif storage == "hdf5":
+            episodes = _from_hdf5(data / MAIN_FILE if data.is_dir() else data, metadata)
+        else:
             raise InputError(f"{data}: the storage {storage!r} is not hdf5, arrow or parquet")
-        return _from_hdf5(data / MAIN_FILE if data.is_dir() else data, metadata)
+        steps = int(np.count_nonzero(episodes.actions.filled))
+        check_total(data, METADATA, "step", metadata.get("total_steps"), steps, "the episodes")
+    return episodes
 
 
 class _Plan(NamedTuple):
@@ -74,7 +79,9 @@ class _Plan(NamedTuple):
         return cls(seen, done, flag_keys(names, "terminations", "truncations"), leaves)
 
     def decoded(self, where: str, keys: Keys, arrays: Parts) -> Parts:
-        return {path: _decoded(where, arrays[path], self.leaves.get(keys[path])) for path in keys}
+        return {
+            path: _decoded(where, n, arrays[path], self.leaves.get(n)) for path, n in keys.items()
+        }
 
 
 def _usual(group: str, names: list[str], leaves: dict[str, Leaf]) -> Keys:
@@ -84,41 +91,50 @@ def _usual(group: str, names: list[str], leaves: dict[str, Leaf]) -> Keys:
     return numbers or own or within(group, names) or {(): group}
 
 
-def _decoded(where: str, stored: Stored, leaf: Leaf | None) -> Stored:
-    if leaf is None or len(leaf.shape) < 2 or stored.shape[1:] == leaf.shape:
+def _decoded(where: str, name: str, stored: Stored, leaf: Leaf | None) -> Stored:
+    if leaf is None or stored.shape[1:] == leaf.shape:
         return stored
-    if isinstance(stored, np.ndarray) and stored.dtype != object:  # tables hold flat rows
-        return stored.reshape(len(stored), *leaf.shape)
+    if prod(stored.shape[1:]) == prod(leaf.shape):
+        is_flat = len(stored.shape) == 2 and len(leaf.shape) > 1  # as tables hold an image
+        return stored[:].reshape(-1, *leaf.shape) if is_flat else stored
     # By what is stored, since older datasets have raw pixels and do not say so.
-    return Jpegs(where, stored, leaf.shape) if len(stored.shape) < 3 else stored
+    if len(leaf.shape) > 1 and len(stored.shape) < 3:
+        return Jpegs(where, stored, leaf.shape)
+    raise InputError(
+        f"{where}: {name} has another shape, {stored.shape[1:]}, than its space, {leaf.shape}"
+    )
 
 
-def _numbers(metadata: dict[str, Any], names: Iterable[str], prefix: str = "") -> Iterable[int]:
-    """By the metadata's count where there is one, so that a missing episode is noticed."""
-    if "total_episodes" in metadata:
-        return range(metadata["total_episodes"])
-    return sorted(int(n.removeprefix(prefix)) for n in names if re.fullmatch(f"{prefix}[0-9]+", n))
+def _numbers(
+    where: Path, metadata: dict[str, Any], names: Iterable[str], prefix: str = ""
+) -> Iterable[int]:
+    """By the metadata's count where there is one, so that a missing episode is named."""
+    found = [int(n.removeprefix(prefix)) for n in names if re.fullmatch(f"{prefix}[0-9]+", n)]
+    if (promised := metadata.get("total_episodes")) is None:
+        return sorted(found)
+    check_total(where, METADATA, "episode", promised, max(promised, len(found)), "the data")
+    return range(promised)
 
 
 def _from_hdf5(path: Path, metadata: dict[str, Any]) -> Episodes:
     collector, plan = Collector(path), None
     with opened_hdf5(path) as file:
         metadata = metadata or {space: file.attribute(space) for space in _SPACES.values()}
-        for number in _numbers(metadata, file.children(), "episode_"):
+        for number in _numbers(path, metadata, file.children(), "episode_"):
             where, episode = collector.where(number), file.group(f"episode_{number}")
             plan = plan or _Plan.of(metadata, episode.names(), "_index_")
             seen, done = (
                 plan.decoded(where, k, fetched(episode, k)) for k in (plan.seen, plan.done)
             )
-            if episode.attribute(REPEATED):
+            if repeated := episode.attribute(REPEATED):
                 seen = {place: part[:-1] for place, part in seen.items()}
-            collector.add(number, seen, done, fetched(episode, plan.flags))
+            collector.add(number, seen, done, fetched(episode, plan.flags), final=not repeated)
     return collector.episodes()
 
 
 def _from_tables(folder: Path, metadata: dict[str, Any], storage: str) -> Episodes:
     collector, plan = Collector(folder), None
-    for number in _numbers(metadata, os.listdir(folder)):
+    for number in _numbers(folder, metadata, os.listdir(folder)):
         where, columns = collector.where(number), _columns(folder / str(number), storage)
         plan = plan or _Plan.of(metadata, list(columns), "")
         names = [*plan.seen.values(), *plan.done.values(), *plan.flags.values()]
@@ -129,7 +145,7 @@ def _from_tables(folder: Path, metadata: dict[str, Any], storage: str) -> Episod
         done = {path: as_array(where, n, columns[n][: rows[n]]) for path, n in plan.done.items()}
         flags = {end: as_array(where, n, columns[n][: rows[n]]) for end, n in plan.flags.items()}
         arrays = plan.decoded(where, plan.seen, seen), plan.decoded(where, plan.done, done)
-        collector.add(number, *arrays, flags)
+        collector.add(number, *arrays, flags, final=True)
     return collector.episodes()
 
 

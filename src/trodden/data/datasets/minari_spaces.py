@@ -9,6 +9,7 @@ from trodden.data.labels import Column
 from trodden.data.vectors import Path, Vectors
 
 Description: TypeAlias = dict[str, Any]
+_LEAST_SIDE = 32
 
 
 class Leaf(NamedTuple):
@@ -17,6 +18,13 @@ class Leaf(NamedTuple):
     path: Path
     shape: tuple[int, ...]
     dtype: str  # "str" for text
+    spans_bytes: bool = False  # whether its bounds are 0 and 255
+
+    @property
+    def is_image(self) -> bool:
+        """To Minari, which by default stores such arrays as JPEG."""
+        is_large = len(self.shape) in (2, 3) and min(self.shape[:2]) >= _LEAST_SIDE
+        return is_large and self.dtype == "uint8" and self.spans_bytes
 
     def name(self, group: str, index: str = "_index_") -> str:
         """`index` is what a storage puts before a position in a Tuple."""
@@ -34,7 +42,11 @@ def leaves_of(space: Description, path: Path = ()) -> Iterator[Leaf]:
         yield Leaf(path, tuple(np.ravel(space["n"]).tolist()), "int8")
     else:
         shape = np.shape(space["nvec"]) if kind == "MultiDiscrete" else space.get("shape", ())
-        yield Leaf(path, tuple(shape), "str" if kind == "Text" else space.get("dtype", "int64"))
+        dtype = "str" if kind == "Text" else space.get("dtype", "int64")
+        spans_bytes = not np.any(space.get("low", 1)) and np.all(
+            np.equal(space.get("high", 0), 255)
+        )
+        yield Leaf(path, tuple(shape), dtype, bool(spans_bytes))
 
 
 def described(space: Any) -> Description:

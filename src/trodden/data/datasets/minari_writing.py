@@ -22,8 +22,6 @@ from trodden.data.endings import Ending
 from trodden.data.labels import Column
 from trodden.data.vectors import Vectors
 
-_MINARI_VERSION = "0.6.0"
-
 
 def write_minari(path: Path, episodes: Episodes) -> None:
     """Each episode must have an action on every row, but perhaps for its last."""
@@ -41,6 +39,7 @@ def write_minari(path: Path, episodes: Episodes) -> None:
                 _write_episodes(file, episodes, seen, done)
             size = stream.seek(0, os.SEEK_END)
         metadata = _metadata(path, episodes) | {
+            "minari_version": _oldest_reader(seen, done),
             "observation_space": json.dumps(seen),
             "action_space": json.dumps(done),
             "dataset_size": round(size / 1e6, 1),
@@ -87,13 +86,18 @@ def _metadata(path: Path, episodes: Episodes) -> dict[str, Any]:
         notes.append(f"In episodes marked {REPEATED}, the final observation is not known.")
     return {
         "dataset_id": _id_of(path),
-        "minari_version": _MINARI_VERSION,
         "data_format": "hdf5",
         "jpeg_encoding": False,
         "total_episodes": len(episodes.endings),
         "total_steps": int(acted.sum()),
         "description": " ".join(notes),
     } | ({"env_spec": known.env_spec} if known and known.env_spec else {})
+
+
+def _oldest_reader(*spaces: Description) -> str:
+    """Minari refuses what a later release wrote. 0.5.3 would take exact images for JPEG."""
+    has_images = any(leaf.is_image for space in spaces for leaf in leaves_of(space))
+    return "0.5.4" if has_images else "0.5.0"
 
 
 def _id_of(path: Path) -> str:

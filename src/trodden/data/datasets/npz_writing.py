@@ -6,6 +6,7 @@ import numpy as np
 
 from trodden._core.files import PathLike, replacing
 from trodden.data.datasets.episodes import Episodes
+from trodden.data.datasets.minari_spaces import Leaf, described, leaves_of
 from trodden.data.endings import Ending
 from trodden.data.labels import Column
 from trodden.data.vectors import Vectors
@@ -16,11 +17,13 @@ def write_npz(path: PathLike, episodes: Episodes) -> None:
     filled = episodes.actions.filled
     acted = np.flatnonzero(filled if filled.any() else ~filled)
     last = acted.searchsorted(episodes.offsets[1:]) - 1
-    arrays = _named_arrays("observations", episodes.observations.take(acted))
+    known = episodes.recording
+    seen, done = (known.observation_space, known.action_space) if known else (None, None)
+    arrays = _named_arrays("observations", episodes.observations.take(acted), seen)
     if filled.any():
-        arrays |= _named_arrays("actions", episodes.actions.take(acted))
+        arrays |= _named_arrays("actions", episodes.actions.take(acted), done)
     if len(acted) < len(episodes.actions):
-        arrays |= _named_arrays("next_observations", episodes.observations.take(acted + 1))
+        arrays |= _named_arrays("next_observations", episodes.observations.take(acted + 1), seen)
     for key, ending in (("terminals", Ending.TERMINATED), ("timeouts", Ending.TRUNCATED)):
         arrays[key] = np.zeros(len(acted), dtype=bool)
         arrays[key][last] = episodes.endings == ending
@@ -28,21 +31,26 @@ def write_npz(path: PathLike, episodes: Episodes) -> None:
         np.savez(stream, **arrays)
 
 
-def _named_arrays(key: str, cells: Column | Vectors) -> dict[str, Any]:
+def _named_arrays(key: str, cells: Column | Vectors, space: Any) -> dict[str, Any]:
+    """One array, or one for each key. Without the space, the keys are told from the names."""
     if isinstance(cells, Column):
         return {key: cells.cells() if cells.labels.are_integers else cells.cells().astype(str)}
-    if cells.shapes:
-        paths, shapes = zip(*cells.shapes, strict=True)
-        names = ["_".join(map(str, path)) for path in paths]
-        parts = zip(names, cells.split(shapes), strict=True)
-        return {f"{key}/{name}" if name else key: _compact(part) for name, part in parts}
-    if all(name.isdecimal() for name in cells.names):
+    if not cells.shapes and all(name.isdecimal() for name in cells.names):
         return {key: cells.values}
-    columns = zip(cells.names, cells.values.T, strict=True)
-    return {f"{key}/{name}": column for name, column in columns}
+    leaves = list(leaves_of(described(space))) if space is not None else _leaves_shown_by(cells)
+    parts = zip(leaves, cells.split([leaf.shape for leaf in leaves]), strict=True)
+    return {leaf.name(key, ""): _exactly_as(leaf.dtype, part) for leaf, part in parts}
 
 
-def _compact(values: Any) -> Any:
-    """Pixels as bytes, as they came."""
-    small = values.clip(0, 255).astype(np.uint8)
-    return small if values.size > len(values) and (small == values).all() else values
+def _leaves_shown_by(cells: Vectors) -> list[Leaf]:
+    own = cells.values.dtype.name
+    if not cells.shapes and not cells.arrays[0][0]:  # numbered columns beside named ones
+        return [Leaf((name,), (), own) for name in cells.names]
+    return [Leaf(path, shape, "uint8" if len(shape) > 1 else own) for path, shape in cells.arrays]
+
+
+def _exactly_as(dtype: str, values: Any) -> Any:
+    """Such as pixels as bytes, as they came; but only if no number changes."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        cast = values.astype(dtype)
+    return cast if (cast == values).all() else values

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from trodden._core.errors import InputError, listing
 from trodden.data.datasets.episodes import Collector, Episodes
+from trodden.data.datasets.faults import check_total
 from trodden.data.datasets.hdf5 import Group
 from trodden.data.datasets.keys import (
     Keys,
@@ -15,6 +16,7 @@ from trodden.data.datasets.keys import (
     successors,
     within,
 )
+from trodden.data.datasets.libero import late_keys
 from trodden.data.renaming import their_names
 
 _DEMO = re.compile(r"demo_([0-9]{1,18})")
@@ -36,10 +38,30 @@ def read_robomimic(path: Path, file: Group) -> Episodes:
     done = picked("action", names) or within("actions", names) or {(): "actions"}
     flags = flag_keys(names)  # `dones` may mean success, the last row or nothing
     following, collector = successors(seen, names), Collector(path)
+    late = late_keys(data, sample, names, seen)
     for number in numbers:
         demo = data.group(demos[number])
-        arrays = fetched(demo, seen), fetched(demo, done), fetched(demo, flags)
-        collector.add(number, *arrays, fetched(demo, following))
+        observations, actions, raised = (
+            fetched(demo, seen),
+            fetched(demo, done),
+            fetched(demo, flags),
+        )
+        moves = collector.check_counts(number, observations, actions, final=False)
+        promised = demo.attribute("num_samples")
+        check_total(collector.where(number), "num_samples", "action", promised, moves, "its arrays")
+        if late:  # so nothing was stored of what the first action was chosen in
+            final = len(late) == len(seen)
+            if not final:
+                observations = {
+                    path: part[:-1] if path in late else part[1:]
+                    for path, part in observations.items()
+                }
+            actions = {path: part[1:] for path, part in actions.items()}
+            raised = {ending: part[1:] for ending, part in raised.items()}
+            collector.add(number, observations, actions, raised, final=final)
+        else:
+            then = fetched(demo, following)
+            collector.add(number, observations, actions, raised, final=False, successors=then)
     return collector.episodes()
 
 

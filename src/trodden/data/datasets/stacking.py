@@ -29,8 +29,11 @@ Parts: TypeAlias = Mapping[Path, Stored]  # the arrays that make up an observati
 
 def row_count(where: str, key: str, parts: Parts) -> int:
     counts = {part.shape[0] if part.shape and all(part.shape) else 0 for part in parts.values()}
-    if len(counts) != 1 or 0 in counts:
+    if not counts or 0 in counts:
         raise not_numbers(where, key)
+    if len(counts) > 1:
+        each = (f"{'/'.join(map(str, path))} has {part.shape[0]}" for path, part in parts.items())
+        raise InputError(f"{where}: the arrays of {key} differ in their rows: {', '.join(each)}")
     return counts.pop()
 
 
