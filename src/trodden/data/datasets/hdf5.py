@@ -84,8 +84,13 @@ class Group:
 
     def attribute(self, name: str) -> Any:
         h5py = self._file.h5py
-        exists = h5py.h5a.exists(self._handle, name.encode())
-        return h5py.Group(self._handle).attrs[name] if exists else None
+        if not h5py.h5a.exists(self._handle, name.encode()):
+            return None
+        handle = h5py.h5a.open(self._handle, name.encode())
+        if isinstance(handle.get_type(), h5py.h5t.TypeIntegerID) and handle.shape == ():
+            handle.read(number := np.empty((), np.int64))  # a count, which every episode may have
+            return int(number)
+        return h5py.Group(self._handle).attrs[name]
 
     def __getitem__(self, name: str) -> "Array":
         handle = self._file.h5py.h5d.open(self._handle, self._own(name))
