@@ -48,6 +48,7 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
     edges: Column | None = None  # of a graph
     recording: Recording | None = None
     lacks_timeouts: bool = False  # see `cut_at`
+    presumed_limit: int | None = None  # the length at which a flag of termination was doubted
     counts: Floats | None = None  # how many times each row was observed, if the table says
     periods: Periods | None = None
 
@@ -232,6 +233,7 @@ class Demonstrations(ReadOnlyArrays, Generic[Cells]):
             self.edges and self.edges.take(rows),
             self.recording and self.recording.take(rows),
             self.lacks_timeouts,
+            self.presumed_limit,
             counts=None if self.counts is None else self.counts[rows],
             periods=self.periods and self.periods.take(rows),
         )
@@ -320,4 +322,5 @@ def from_episodes(read: Episodes) -> Demonstrations[Any]:
         read.origin,
         recording=read.recording,
         lacks_timeouts=read.lacks_timeouts,
+        presumed_limit=read.presumed_limit,
     )
