@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import trodden
+from trodden._core.files import ONNX
 from trodden.cli.options import Json, Output, check_output, check_suffix
 from trodden.cli.output import print_facts, print_json
 
@@ -15,7 +16,7 @@ def export(model: Path, /, *, output: Output, to: str | None = None, json: Json 
         output: The file to write, such as policy.onnx.
         to: On a graph, the destination.
     """
-    check_output(output, model)
+    check_output(output, model, kind=ONNX)
     check_suffix(output, ".onnx")
     with trodden.show_progress():
         ports = trodden.export(model, output, to=to)

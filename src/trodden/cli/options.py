@@ -13,8 +13,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import trodden
+from trodden._core import files
 from trodden._core.errors import InputError
-from trodden._core.files import check_writable
 
 
 def _find_local_modules(_: Any, env: str | None) -> None:
@@ -163,18 +163,20 @@ def using(columns: tuple[str, ...]) -> AbstractContextManager[None]:
     return trodden.using_columns(names)
 
 
-def check_output(output: Path | None, *inputs: Path | None, option: str = "-o") -> None:
+def check_output(
+    output: Path | None, *inputs: Path | None, kind: files.Output = files.MODEL, option: str = "-o"
+) -> None:
     """Refuse, before any work is done, to write where we cannot, or over a folder or an input."""
     if output is None:
         return
-    check_writable(output)
-    if not output.exists():
-        return
-    if output.is_dir():
+    if os.path.isdir(output):
         raise InputError(f"{output} is a folder; {option} takes the name of a file")
-    files = (Path(str(path).rpartition("#")[0] or path) for path in inputs if path)  # or sheets
-    if any(path and path.exists() and path.samefile(output) for path in (*inputs, *files)):
+    books = (Path(str(path).rpartition("#")[0] or path) for path in inputs if path)  # of sheets
+    if os.path.exists(output) and any(
+        path and path.exists() and path.samefile(output) for path in (*inputs, *books)
+    ):
         raise InputError(f"{output} is also an input; choose another name for {option}")
+    files.check_writable(output, kind)
 
 
 def check_suffix(output: Path, *suffixes: str) -> None:
@@ -186,5 +188,5 @@ def check_suffix(output: Path, *suffixes: str) -> None:
 def check_table_output(output: Path, *inputs: Path | None, option: str = "-o") -> None:
     from trodden.data.writing import check_table_name
 
-    check_output(output, *inputs, option=option)
+    check_output(output, *inputs, kind=files.TABLE, option=option)
     check_table_name(output)

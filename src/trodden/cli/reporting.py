@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import trodden
+from trodden._core.files import PAGE
 from trodden.cli import options
 from trodden.cli.options import Columns, Env, Json, Output, Repair, check_output
 from trodden.cli.output import print_json, say
@@ -31,7 +32,7 @@ def report(
         env: A Gymnasium id, to run a neural model in. Default: the one it was trained in.
         seed: For runs and samples.
     """
-    check_output(output, *models, demos, nodes)
+    check_output(output, *models, demos, nodes, kind=PAGE)
     options.check_suffix(output, ".html", ".htm")
     with trodden.show_progress(), options.using(columns):
         result = trodden.report.write_report(

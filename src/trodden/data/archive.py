@@ -14,10 +14,9 @@ from numpy.lib import format as npy
 from scipy import sparse
 
 from trodden._core.errors import InputError
-from trodden._core.files import PathLike, replacing
+from trodden._core.files import MODEL, MODEL_DOCUMENT, PathLike, replacing
 
 FORMAT_VERSION = 1
-_DOCUMENT = "model.json"
 _MOST_PACKING, _ALWAYS_ALLOWED = 20, 2**26  # our own files are not compressed at all
 # What the zip, array and JSON readers raise on a damaged file.
 ZIP_FAULTS = (
@@ -34,7 +33,7 @@ ZIP_FAULTS = (
 
 def write_archive(path: PathLike, content: dict[str, Any]) -> None:
     """Save nested dicts and lists whose leaves are JSON values, arrays or CSR matrices."""
-    with replacing(path) as draft, zipfile.ZipFile(draft, "w") as archive:
+    with replacing(path, MODEL) as draft, zipfile.ZipFile(draft, "w") as archive:
 
         def stored(value: Any) -> Any:
             if sparse.issparse(value):
@@ -49,7 +48,7 @@ def write_archive(path: PathLike, content: dict[str, Any]) -> None:
             return {"$array": name}
 
         document = {"format": "trodden", "format_version": FORMAT_VERSION, **content}
-        archive.writestr(_DOCUMENT, json.dumps(document, default=stored, allow_nan=False))
+        archive.writestr(MODEL_DOCUMENT, json.dumps(document, default=stored, allow_nan=False))
 
 
 def read_archive(path: PathLike) -> dict[str, Any]:
@@ -69,7 +68,7 @@ def read_archive(path: PathLike) -> dict[str, Any]:
                     return matrix
                 return value
 
-            text = archive.read(_DOCUMENT)
+            text = archive.read(MODEL_DOCUMENT)
             version = json.loads(text)["format_version"]
             content = json.loads(text, object_hook=restored) if version <= FORMAT_VERSION else None
     except OSError as error:
