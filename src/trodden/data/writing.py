@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trodden._core.errors import InputError
-from trodden._core.files import PathLike, replacing
+from trodden._core.files import TABLE, PathLike, replacing
 from trodden.data.labels import Column, Label
 from trodden.data.parquet import is_parquet, write_parquet
 
@@ -83,8 +83,8 @@ def write_table(path: PathLike, columns: Columns) -> None:
         write_parquet(path, columns)
         return
     separator = "\t" if Path(path).suffix.lower() == ".tsv" else ","
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="") as stream:
-        write_columns(stream, columns, separator)
+    with replacing(path, TABLE) as draft, draft.open("w", encoding="utf-8", newline="") as file:
+        write_columns(file, columns, separator)
 
 
 def write_rows(

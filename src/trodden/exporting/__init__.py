@@ -8,7 +8,7 @@ import numpy as np
 from trodden._core import VERSION
 from trodden._core.errors import InputError
 from trodden._core.extras import optional
-from trodden._core.files import PathLike, replacing
+from trodden._core.files import ONNX, PathLike, replacing
 from trodden.data.labels import Label
 from trodden.exporting import graphs
 from trodden.exporting.tracing import Node, Traced
@@ -37,7 +37,7 @@ def export(model: Any, path: PathLike, *, to: Label | None = None) -> dict[str, 
     onnx = optional("onnx", "onnx", "export")
     recording = _recorded(as_fit(model).policy, to)
     content = _model(onnx, recording).SerializeToString()
-    with replacing(path) as draft:
+    with replacing(path, ONNX) as draft:
         draft.write_bytes(content)
     return {
         "inputs": {each.name: _form(each) for each in recording.tape.inputs},

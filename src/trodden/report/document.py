@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from trodden._core.errors import InputError, listing
-from trodden._core.files import PathLike, check_writable
+from trodden._core.files import PAGE, PathLike, check_writable
 from trodden._core.progress import task
 from trodden.exact.routes.fit import RouteFit
 from trodden.exact.weights import LinearFit
@@ -57,7 +57,7 @@ def write_report(
         repair: Mend trips on a graph, as in fitting.
         seed: For runs and samples.
     """
-    check_writable(path)
+    check_writable(path, PAGE)
     fits = _named(models)
     linear = [isinstance(fit, LinearFit) for fit in fits.values()]
     if nodes is not None and not any(linear):
