@@ -3,9 +3,6 @@
 import csv
 import gzip
 import re
-import shutil
-import tempfile
-import weakref
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
@@ -16,6 +13,7 @@ from typing import NamedTuple
 from trodden._core.arrays import first
 from trodden._core.errors import EmptyError, InputError
 from trodden._core.files import PathLike
+from trodden._core.scratch import copying, scratch_file
 from trodden.data.headers import HEADER_WITHIN, Kind
 from trodden.data.sql_table import SqlTable, connection, quoted
 from trodden.data.table import Origin
@@ -24,6 +22,7 @@ from trodden.data.writing import unescaped
 _SEPARATORS = ",;\t|"
 _BLOCK = 1 << 22  # characters
 _HELD_IN_MEMORY = 1 << 23  # bytes; a larger file's cells would take more room than its arrays
+_IN_PLACE = "FORMAT parquet, USE_TMP_FILE false"
 _QUICK_TO_WRITE = "COMPRESSION uncompressed, WRITE_BLOOM_FILTER false"
 _HEADER_LINES = 20
 _LAST_ROW = "the end of the file"
@@ -41,15 +40,16 @@ class DelimitedTable(SqlTable):
 
     def __init__(self, name: str, blocks: Iterator[str], kind: Kind, typed: bool = False) -> None:
         """`blocks` is the text, in runs of whole lines. `typed` text was made from real cells."""
-        self._database, folder = connection(), tempfile.mkdtemp()
-        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        self._database = connection()
         lines = next(blocks, "").split("\n", HEADER_WITHIN)
         header = _find_header(name, lines[:HEADER_WITHIN], kind)
         self._separator, self._kinds = header.separator, ["VARCHAR"] * (len(header.cells) + 1)
-        copy, below = Path(folder, "rows.csv"), "\n".join(lines[header.row + header.lines - 1 :])
-        marks = self._copy(chain([f"{header.separator}\n" * header.row, below], blocks), copy)
-        self._load(name, header, copy, marks, typed)
-        copy.unlink()
+        below = "\n".join(lines[header.row + header.lines - 1 :])
+        with copying(name):
+            copy = scratch_file(self)
+            marks = self._copy(chain([f"{header.separator}\n" * header.row, below], blocks), copy)
+            self._load(name, header, copy, marks, typed)
+        copy.write_bytes(b"")
         rows = self._fetch(f"(row + {header.row + 1})::INT")
         super().__init__(Origin(name, rows), header.cells, kind)
         if not typed and (row := first(self._fetch("overflows"))) is not None:
@@ -96,18 +96,20 @@ class DelimitedTable(SqlTable):
             )
         rows = f"""SELECT *, coalesce({", ".join(cells[named:])}) IS NOT NULL AS overflows,
             {empty} AS empty, c0 = '{_LAST_ROW}' AS last FROM {parsed}"""
-        spilled = quoted(copy.with_suffix(".parquet"))
         try:
             if copy.stat().st_size <= _HELD_IN_MEMORY:
                 self._database.execute(f"CREATE TEMP TABLE parsed AS {rows}")
                 stored = "SELECT rowid AS row, * FROM parsed"
             else:
+                spilled = quoted(scratch_file(self))
                 # Each column's dictionary takes room for its limit at once.
                 options = f"""ROW_GROUP_SIZE {max(2**19 // len(cells), 2048)},
-                    DICTIONARY_SIZE_LIMIT {50_000 // len(cells)}, {_QUICK_TO_WRITE}"""
+                    DICTIONARY_SIZE_LIMIT {50_000 // len(cells)}, {_QUICK_TO_WRITE}, {_IN_PLACE}"""
                 # With more threads, DuckDB would hold all the rows to keep them in order.
                 connection(threads=1).execute(f"COPY ({rows}) TO {spilled} ({options})")
                 stored = f"SELECT file_row_number AS row, * FROM read_parquet({spilled})"
+        except duckdb.IOException:
+            raise  # the copy's fault, not the file's
         except duckdb.Error as error:
             raise InputError(_parse_failure(name, str(error))) from error
         # DuckDB lets a quotation mark that is never closed swallow the rest of the file.
