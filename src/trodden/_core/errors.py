@@ -19,6 +19,10 @@ class DivergenceError(InputError):
     """At discount 1, these rewards give some state no finite value."""
 
 
+class WorkerDied(RuntimeError):
+    """A process that did part of the work ended without a word."""
+
+
 def listing(items: Collection[object], most: int = 6) -> str:
     """The first few items, and a count of the rest."""
     shown = ", ".join(str(item) for item in islice(items, most))

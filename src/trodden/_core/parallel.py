@@ -4,6 +4,7 @@ import functools
 import os
 import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, nullcontext
@@ -13,6 +14,8 @@ from typing import Literal, TypeAlias, TypeVar
 from threadpoolctl import ThreadpoolController
 
 from trodden._core.cluster import Shared, active_client, on_cluster, staying_local
+from trodden._core.errors import WorkerDied
+from trodden._core.processes import follow_parent, starting_workers
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -93,10 +96,37 @@ def as_finished(
     elif local == "threads":
         yield from _in_threads(job, waiting)
     else:
-        from joblib import Parallel, delayed
+        yield from _in_processes(job, waiting)
 
-        pool = Parallel(n_jobs=-1, return_as="generator_unordered", batch_size=1, backend="loky")
-        yield from pool(map(delayed(job), waiting))
+
+def _in_processes(function: Callable[[Item], Result], items: Sequence[Item]) -> Iterator[Result]:
+    from joblib import Parallel, delayed
+    from joblib.externals.loky.process_executor import TerminatedWorkerError
+
+    pool = Parallel(
+        n_jobs=-1,
+        return_as="generator_unordered",
+        batch_size=1,
+        backend="loky",
+        max_nbytes=None,  # or large arrays go through files, which a kill would leave behind
+        initializer=follow_parent,
+        initargs=(os.getpid(),),
+    )
+    results = None
+    try:
+        with starting_workers():
+            results = pool(map(delayed(function), items))
+        for result in results:  # noqa: UP028 (`yield from` would close it, with a warning)
+            yield result
+    except TerminatedWorkerError as error:
+        raise WorkerDied(
+            "a worker process died, perhaps for want of memory; to run fewer at once, set "
+            "LOKY_MAX_CPU_COUNT"
+        ) from error
+    finally:
+        if results is not None:
+            with warnings.catch_warnings(action="ignore"):  # that some results were not used
+                results.close()
 
 
 def _placed(function: Callable[[Item], Result], entry: tuple[int, Item]) -> tuple[int, Result]:

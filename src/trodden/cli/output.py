@@ -8,8 +8,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from trodden._core.errors import printable
+from trodden._core.files import writing
+
+_printing = writing("standard output")
 
 
+@_printing
 def say(text: str) -> None:
     encoding = sys.stdout.encoding or "utf-8"
     print(printable(text).encode(encoding, "backslashreplace").decode(encoding))
@@ -19,10 +23,17 @@ def warn(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
+@_printing
+def flush() -> None:
+    sys.stdout.flush()
+
+
+@_printing
 def print_json(result: Mapping[str, Any]) -> None:
     print(json.dumps(_strict(result), allow_nan=False))
 
 
+@_printing
 def print_columns(columns: Mapping[str, Any], warnings: Sequence[str], as_json: bool) -> None:
     from trodden.data.writing import plain_columns, write_columns
 

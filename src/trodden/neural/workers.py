@@ -4,7 +4,7 @@ A worker runs the policy as well as its copies, so it is spoken to once a batch 
 """
 
 import multiprocessing
-import signal
+import os
 import time
 import traceback
 from collections.abc import Callable, Iterator
@@ -18,8 +18,9 @@ import cloudpickle
 import gymnasium
 import numpy as np
 
-from trodden._core.errors import InputError, check_whole
+from trodden._core.errors import InputError, WorkerDied, check_whole
 from trodden._core.parallel import serial_blas
+from trodden._core.processes import follow_parent, starting_workers
 from trodden.data.making import env_name
 from trodden.envs.rollouts import random_actor, run_episodes
 from trodden.neural.collecting import Collector
@@ -29,6 +30,7 @@ from trodden.neural.policy import NeuralPolicy
 
 _WORTH_A_WORKER = 2.0  # seconds of simulation, about twice what one takes to start
 _TIMED_STEPS = 8
+_TO_CLOSE = 5.0  # seconds in which a worker may close its environments
 
 
 @contextmanager
@@ -63,7 +65,8 @@ def collector(
         shares: list[Any] = []
         for places in others:
             build = partial(HostStepper, maker, *shared, places.stop - places.start, horizon)
-            shares.append((stack.enter_context(closing(Worker(build))), places))
+            with starting_workers():
+                shares.append((stack.enter_context(closing(Worker(build))), places))
         here = stack.enter_context(closing(HostStepper(source, *shared, own.stop, horizon)))
         yield Collector([(here, own), *shares], policy.head, horizon)
 
@@ -106,7 +109,7 @@ class Worker:
 
         context = get_context("loky")
         self._line, far_end = context.Pipe()
-        self._process = context.Process(target=_serve, args=(far_end,), daemon=True)
+        self._process = context.Process(target=_serve, args=(far_end, os.getpid()), daemon=True)
         self._process.start()
         far_end.close()
         self._unsent: bytes | None = cloudpickle.dumps(build)  # until it has had time to start
@@ -124,7 +127,7 @@ class Worker:
             result = self._line.recv()
         except (EOFError, OSError):
             self._process.join()
-            raise RuntimeError(
+            raise WorkerDied(
                 f"a simulator's process died, with exit code {self._process.exitcode}"
             ) from None
         if isinstance(result, Exception):
@@ -133,7 +136,7 @@ class Worker:
 
     def close(self) -> None:
         self._line.close()  # on which it closes its environments, and ends
-        self._process.join(timeout=0 if self._unsent else 5)
+        self._process.join(timeout=0 if self._unsent else _TO_CLOSE)
         if self._process.is_alive():
             self._process.terminate()
             self._process.join()
@@ -150,8 +153,8 @@ def _portable(error: Exception) -> Exception:
     return error
 
 
-def _serve(line: Any) -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the main process saves its work, and hangs up
+def _serve(line: Any, parent: int) -> None:
+    follow_parent(parent, _TO_CLOSE)
     with suppress(EOFError, ConnectionError), serial_blas(), ExitStack() as stack:
         build, stepper = line.recv_bytes(), None
         while True:

@@ -1,0 +1,50 @@
+"""Ctrl-C, `kill` and a closed terminal all stop a command the same way: it cleans up first."""
+
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from math import inf
+from typing import Any
+
+_SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+_ECHO = 1.0  # seconds; `timeout` and other launchers send a signal twice
+_AFTER_THE_FINALISER = 0.05  # seconds
+
+
+class Stop:
+    """Remembers the signal, since libraries turn `KeyboardInterrupt` into errors of their own."""
+
+    def __init__(self) -> None:
+        self.signal: int | None = None
+        self._raised = -inf
+
+    @contextmanager
+    def listening(self) -> Iterator[None]:
+        """For a program's whole life. After the block a signal ends it at once, and quietly."""
+        heeded = [each for each in _SIGNALS if signal.getsignal(each) != signal.SIG_IGN]  # nohup
+        for each in heeded:
+            signal.signal(each, self._interrupt)
+        sys.unraisablehook = self._swallowed
+        try:
+            yield
+        finally:
+            for each in heeded:
+                signal.signal(each, signal.SIG_DFL)
+
+    def _interrupt(self, number: int, _: object) -> None:
+        if time.monotonic() - self._raised > _ECHO:
+            self.signal, self._raised = number, time.monotonic()
+            raise KeyboardInterrupt
+
+    def _swallowed(self, lost: Any) -> None:
+        """Python drops an exception in a finaliser or a callback, so the signal is sent again."""
+        if self.signal is None:
+            sys.__unraisablehook__(lost)
+        elif issubclass(lost.exc_type, KeyboardInterrupt):
+            self._raised = -inf
+            again = threading.Timer(_AFTER_THE_FINALISER, signal.raise_signal, [self.signal])
+            again.daemon = True
+            again.start()
