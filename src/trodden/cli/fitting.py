@@ -119,9 +119,9 @@ def _trained(
     source = output if resume and checkpoint and not checkpoint.exists() else resume
     try:
         return method.fit(demos, env, checkpoint=checkpoint, resume=source, **given)
-    except KeyboardInterrupt:
+    except KeyboardInterrupt as stop:
         if checkpoint and checkpoint.exists():
-            warn(f"interrupted; add --resume to the same command to go on from {checkpoint}")
+            stop.add_note(f"add --resume to the same command to go on from {checkpoint}")
         raise
 
 
