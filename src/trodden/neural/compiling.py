@@ -5,15 +5,17 @@ and `optax` from this one, and use them only inside functions.
 """
 
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack
+from contextvars import ContextVar
 from functools import cache, wraps
 from importlib import import_module
+from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from platformdirs import user_cache_path
+from trodden.neural.code_cache import discard, own_cache
 
-__all__ = ["compiled", "jax", "jnp", "optax", "tree", "use_cache"]
+__all__ = ["compiled", "jax", "jnp", "optax", "tree"]
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -51,22 +53,44 @@ def tree(cls: type[Result]) -> type[Result]:
 def compiled(
     **options: Any,
 ) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
-    """`jax.jit`, from the first call on."""
+    """`jax.jit`, from the first call on. What it compiles is kept on disk for later runs."""
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        jitted = cache(lambda: jax.jit(function, **options))
-        return wraps(function)(lambda *given, **named: jitted()(*given, **named))
+        @wraps(function)
+        def traced(*given: Arguments.args, **named: Arguments.kwargs) -> Result:
+            result = function(*given, **named)
+            _call.get().about_to_compile()  # JAX runs this only when it has no code for a call
+            return result
+
+        jitted = cache(lambda: jax.jit(traced, **options))
+
+        @wraps(function)
+        def call(*given: Arguments.args, **named: Arguments.kwargs) -> Result:
+            with _Call() as scope:
+                return scope.run(lambda: jitted()(*given, **named), function.__name__)
+
+        return call
 
     return decorate
 
 
-@cache
-def use_cache() -> None:
-    """In a folder that only this user can write to, unless JAX has been given one already."""
-    if jax.config.values["jax_compilation_cache_dir"] is not None:
-        return
-    with suppress(OSError):  # on a read-only home, each run compiles
-        folder = user_cache_path("trodden") / "jax"
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        jax.config.update("jax_compilation_cache_dir", str(folder))
-        jax.config.update("jax_persistent_cache_min_compile_time_secs", 0.05)
+class _Call(ExitStack):
+    """One call of a compiled function, to which JAX's cache is lent only if it must compile."""
+
+    _folder: Path | None = None
+
+    def about_to_compile(self) -> None:
+        self._folder = self.enter_context(own_cache())
+
+    def run(self, jitted: Callable[[], Result], name: str) -> Result:
+        self.callback(_call.reset, _call.set(self))
+        try:
+            return jitted()
+        except Exception:
+            if self._folder is None:
+                raise
+        discard(self._folder, name)
+        return jitted()
+
+
+_call: ContextVar[_Call] = ContextVar("call")
