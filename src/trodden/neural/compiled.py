@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import wrappers
 
 from trodden.neural.collecting import Draws, Episodes, Stepper
-from trodden.neural.compiling import jax, jnp
+from trodden.neural.compiling import compiled, jax, jnp
 from trodden.neural.experience import Experience
 from trodden.neural.heads import Head
 from trodden.neural.networks import Array, Weights
@@ -35,7 +35,7 @@ class CompiledStepper(Stepper):
     ) -> None:
         super().__init__(policy, name, copies, horizon)
         self._functions = functions
-        self._start, self._scan = jax.jit(self._begin), jax.jit(self._steps, static_argnums=0)
+        self._start, self._scan = compiled()(self._begin), compiled(static_argnums=0)(self._steps)
 
     def _keys(self, *shape: int) -> Array:
         return self._random.integers(2**32, size=(*shape, self._copies, 2), dtype=np.uint32)

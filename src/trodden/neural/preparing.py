@@ -18,7 +18,6 @@ from trodden.envs.rollouts import spaces_of
 from trodden.envs.spaces import Space
 from trodden.model.borrowing import Borrowing
 from trodden.neural.cloning import held_out
-from trodden.neural.compiling import use_cache
 from trodden.neural.encoder import Encoder
 from trodden.neural.kinship import alike_episodes
 from trodden.neural.policy import NeuralPolicy
@@ -63,7 +62,6 @@ def prepared(
     random: np.random.Generator,
 ) -> Material:
     """Everything is checked against the environment, if there is one."""
-    use_cache()
     limit = None if env is None else time_limit(env)
     demos = Demonstrations.read(demonstrations, cluster=method.cluster).cut_at(limit)
     others = read_unlabeled(unlabeled, method.cluster, discrete=False)

@@ -15,7 +15,7 @@ from trodden.envs.translation import check_same
 from trodden.model.registry import name_of
 from trodden.neural.airl import against_entropy
 from trodden.neural.callbacks import Callback
-from trodden.neural.compiling import jnp, use_cache
+from trodden.neural.compiling import jnp
 from trodden.neural.experience import STATES, Experience
 from trodden.neural.fit import NeuralFit
 from trodden.neural.learners import Learner
@@ -101,7 +101,6 @@ def retrain(
     start = replace(old, head=head, weights=weights, persistence=0.0)
     recipe = replace(method.recipe(head), terms=(_Given(), _Novelty()))
     schedule = method.schedule(False, reward.discount)
-    use_cache()
     with opened(env) as made, serial_blas():
         for space in spaces_of(made):
             check_same(getattr(old, f"{space.role}_space"), space, env_name(made))
