@@ -1,4 +1,8 @@
-"""The parallel map on a Dask cluster. Nothing here imports Dask unless the user has."""
+"""The parallel map on a Dask cluster. Nothing here imports Dask unless the user has.
+
+Dask shuts down a worker that cannot unpack a task. So a task names only functions of the standard
+library, and a worker without trodden lives to say so.
+"""
 
 import io
 import sys
@@ -7,19 +11,23 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
+from operator import call
+from pkgutil import resolve_name
 from threading import Lock
 from typing import Any, TypeVar
 from uuid import uuid4
+from weakref import WeakKeyDictionary
 
 from trodden._core import VERSION
-from trodden._core.errors import InputError
+from trodden._core.errors import InputError, listing
 from trodden._core.extras import optional
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-_TO_CONNECT, _FOR_A_WORKER = 3, 10  # seconds
+_TO_CONNECT, _FOR_A_WORKER, _BETWEEN_CHECKS = 3, 10, 2  # seconds
 _within_a_task = ContextVar("within_a_task", default=False)
+_checked: WeakKeyDictionary[Any, set[str]] = WeakKeyDictionary()  # each client's workers
 
 
 @contextmanager
@@ -40,7 +48,35 @@ def using_scheduler(address: str | None) -> Iterator[None]:
             raise InputError(
                 f"the scheduler at {address} has no workers; start some with: dask worker {address}"
             ) from error
+        _check_installs(client)
         yield
+
+
+def _check_installs(client: Any) -> None:
+    """That the scheduler, and each worker not yet asked, has this version of trodden."""
+    known = _checked.setdefault(client, set())
+    if not (new := set(client.nthreads()) - known) and known:
+        return
+    question = resolve_name, "trodden:__version__"
+    try:
+        scheduler = client.run_on_scheduler(*question)
+    except (ImportError, AttributeError) as error:
+        scheduler = error
+    answers = {f"the scheduler {client.scheduler.address}": scheduler} | {
+        f"the worker {address}": answer
+        for address, answer in client.run(*question, workers=list(new), on_error="return").items()
+        if not isinstance(answer, OSError)  # it has just died
+    }
+    if faults := [
+        f"{place} has {f'trodden {answer}' if isinstance(answer, str) else 'no trodden'}"
+        for place, answer in answers.items()
+        if answer != VERSION
+    ]:
+        raise InputError(
+            f"{listing(faults, 3)}; install trodden {VERSION} on the whole Dask cluster, and "
+            "restart it"
+        )
+    known |= new
 
 
 def active_client() -> Any:
@@ -108,6 +144,11 @@ class _Parcel:
     def __sizeof__(self) -> int:
         return len(self._packed)
 
+    def __call__(self, item: bytes, shared: "_Parcel") -> bytes:
+        """One task, if this holds a function."""
+        objects = shared.opened(())
+        return _packed(staying_local(self.opened(objects))(_unpacked(item, objects)), objects)
+
     def opened(self, shared: Sequence[Any]) -> Any:
         with self._lock:
             self._content = self._content or [_unpacked(self._packed, shared)]
@@ -119,7 +160,8 @@ def _sent(client: Any, packed: bytes) -> Any:
     import dask
 
     with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
-        return client.submit(_Parcel, packed, VERSION, key=f"trodden-parcel-{uuid4().hex}")
+        make = client.submit(resolve_name, f"{__name__}:_Parcel", pure=False)
+        return client.submit(call, make, packed, VERSION, key=f"trodden-parcel-{uuid4().hex}")
 
 
 def _hold(number: int, parcel: _Parcel) -> None:
@@ -150,24 +192,23 @@ def _unpacked(packed: bytes, shared: Sequence[Any]) -> Any:
     return Unpacker(io.BytesIO(packed)).load()
 
 
-def trodden_task(item: bytes, function: _Parcel, shared: _Parcel) -> bytes:
-    objects = shared.opened(())
-    return _packed(staying_local(function.opened(objects))(_unpacked(item, objects)), objects)
-
-
 def on_cluster(
     client: Any, function: Callable[[Item], Result], items: Sequence[Item], shared: Shared | None
 ) -> Iterator[tuple[int, Result]]:
     """Each item's place and result, as soon as it is there."""
     from distributed import KilledWorker, as_completed
 
+    _check_installs(client)
     shared = shared or Shared()
     pack, name = partial(_packed, shared=shared.objects), f"trodden-{uuid4().hex}"
-    parcels = {"function": _sent(client, pack(function)), "shared": shared.on(client)}
+    functions, common = [_sent(client, pack(function))] * len(items), shared.on(client)
     keys = [(name, place) for place in range(len(items))]
-    waiting = as_completed(client.map(trodden_task, list(map(pack, items)), key=keys, **parcels))
+    waiting = as_completed(
+        client.map(call, functions, list(map(pack, items)), key=keys, shared=common)
+    )
     try:
-        for future in waiting:
+        for _ in items:
+            future = _next_finished(waiting, client)
             yield future.key[1], _unpacked(future.result(), shared.objects)
     except KilledWorker as error:
         raise InputError(
@@ -177,3 +218,15 @@ def on_cluster(
         raise InputError(f"the Dask cluster dropped the work: {error}") from error
     finally:
         waiting.clear()  # which releases, and so cancels, what is left
+
+
+def _next_finished(waiting: Any, client: Any) -> Any:
+    """A task may hang or fail because a worker has joined that lacks this version of trodden."""
+    while True:
+        with waiting.thread_condition:
+            if waiting.thread_condition.wait_for(waiting.has_ready, _BETWEEN_CHECKS):
+                break
+        _check_installs(client)
+    if (future := next(waiting)).status == "error":
+        _check_installs(client)
+    return future
