@@ -1,5 +1,6 @@
 """Simulated episodes from a tabular policy."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,9 @@ import numpy as np
 
 from trodden._core.arrays import Floats, Ints, ReadOnlyArrays, distinct
 from trodden._core.errors import InputError
+from trodden._core.memory import check_memory
 from trodden._core.progress import task
+from trodden._core.seeds import generator
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.endings import Ending
 from trodden.data.labels import MISSING, Column, Labels
@@ -17,6 +20,9 @@ from trodden.exact.policy import TabularPolicy
 
 MOST_ROWS = 100_000_000
 _BATCH = 1 << 16
+_BYTES_PER_ROW, _BYTES_PER_EPISODE = 70, 140  # measured at the peak, which is saving as Parquet
+_SMALLEST_TRIAL, _LARGEST_TRIAL = 20, 1000  # episodes
+_ADVICE = "ask for fewer or shorter episodes"
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +61,11 @@ def sample(
     """Episodes of at most `length` decisions. Each ends with its last state and no action."""
     dynamics, horizon = policy.mdp.dynamics, policy.mdp.horizon
     length = min(length, horizon or MOST_ROWS)
-    check_size(episodes * (1 if dynamics.terminal.any() else length + 1))
+    if dynamics.terminal.any() or starts.steps.any():
+        rows_each = mean_rows(episodes, lambda n, trial: sample(policy, starts, n, length, trial))
+    else:
+        rows_each = length + 1
+    check_room(episodes, rows_each)
     drawn = random.choice(len(starts.shares), episodes, p=starts.shares)
     first_states, first_steps = starts.states[drawn], starts.steps[drawn]
     limits = np.minimum(length, (horizon or length) - first_steps)
@@ -96,9 +106,19 @@ def walked(
     return states, rows
 
 
-def check_size(rows: int) -> None:
+def mean_rows(episodes: int, draw: Callable[[int, np.random.Generator], Demonstrations]) -> float:
+    """An episode's, by a trial of at most 1% of them. It is 1 if they are too few for a trial."""
+    count = min(episodes // 100, _LARGEST_TRIAL)
+    return len(draw(count, generator(0)).steps) / count if count >= _SMALLEST_TRIAL else 1
+
+
+def check_room(episodes: int, rows_each: float) -> None:
+    check_size(episodes)  # first, since it may be too large for a float
+    check_size(episodes * rows_each)
+    size = episodes * (_BYTES_PER_EPISODE + _BYTES_PER_ROW * rows_each)
+    check_memory(size, f"a sample of {episodes:,} episodes", _ADVICE)
+
+
+def check_size(rows: float) -> None:
     if rows > MOST_ROWS:
-        raise InputError(
-            f"the sample would pass the limit of {MOST_ROWS:,} rows; ask for fewer or shorter "
-            "episodes"
-        )
+        raise InputError(f"the sample would pass the limit of {MOST_ROWS:,} rows; {_ADVICE}")
