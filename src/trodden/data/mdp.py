@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from trodden._core.errors import InputError, check_number, check_whole, counted
+from trodden._core.memory import check_memory
 from trodden._core.progress import task
 from trodden.data.counting import count_dynamics
 from trodden.data.demonstrations import Demonstrations, read_unlabeled
@@ -15,8 +16,9 @@ from trodden.data.renaming import ColumnNames, using_columns
 from trodden.data.toy_text import env_dynamics, is_env
 
 DEFAULT_DISCOUNT = 0.99
-MOST_CELLS = 100_000_000  # steps x state-action pairs; a fit holds about 100 bytes for each
+MOST_CELLS = 100_000_000  # steps x state-action pairs
 LONGEST_HORIZON = 100_000
+_BYTES_TO_PLAN = 20  # for each of those cells
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -41,6 +43,14 @@ class MDP:
                     f"is past the limit of {LONGEST_HORIZON:,} steps and {MOST_CELLS:,} steps x "
                     "pairs; use a discount in its place"
                 )
+            self.check_room(_BYTES_TO_PLAN * self.dynamics.rows)
+
+    def check_room(self, bytes_per_step: int) -> None:
+        """Before work that holds arrays for every step of the horizon."""
+        if self.horizon is not None:
+            work = f"a horizon of {self.horizon:,} with {self.dynamics.rows:,} state-action pairs"
+            advice = "use a shorter one, or a discount in its place"
+            check_memory(self.horizon * bytes_per_step, work, advice)
 
     @classmethod
     def read(

@@ -58,7 +58,9 @@ class Lesson:
 
     @cached_property
     def problem(self) -> Problem:
-        return Problem(self.method.planner(self.world), self.decisions.rows)
+        problem = Problem(self.method.planner(self.world), self.decisions.rows)
+        problem.check_room()
+        return problem
 
     @cached_property
     def episodes(self) -> float:

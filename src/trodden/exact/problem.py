@@ -19,6 +19,7 @@ from trodden.exact.units import centres_and_scales
 
 FEW_FEATURES = 256  # up to here Hessians are formed; beyond, only their products are
 MOST_DENSE_ENTRIES = 200_000_000
+_BYTES_PER_PAIR, _BYTES_PER_SLOPE = 120, 24  # at the peak of a fit, for each step of a horizon
 
 
 class Problem:
@@ -45,6 +46,10 @@ class Problem:
             table = table @ sparse.diags_array(1 / self.scales)
         self.features: Any = table[features.lookup]  # rows x features, dense or CSR
         self.transposed: Any = self.features.T
+
+    def check_room(self) -> None:
+        slopes = len(self.segments) * self.size * self.is_dense
+        self.mdp.check_room(_BYTES_PER_PAIR * self.mdp.dynamics.rows + _BYTES_PER_SLOPE * slopes)
 
     @cached_property
     def blocks(self) -> list[tuple[slice, slice, Segments]]:

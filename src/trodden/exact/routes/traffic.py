@@ -20,7 +20,7 @@ from trodden.data.writing import Columns, plain_columns, write_table
 from trodden.exact.routes.fields import Field
 from trodden.exact.routes.policy import RoutePolicy
 from trodden.exact.routes.solving import Pairs, can_reach
-from trodden.exact.sampling import MOST_ROWS, check_size, walked
+from trodden.exact.sampling import MOST_ROWS, check_room, check_size, mean_rows, walked
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -83,6 +83,7 @@ def random_demand(
     graph: Graph, count: int, origin: int | None, goal: int | None, random: np.random.Generator
 ) -> Demand:
     """Uniform over the connected pairs, but for an end that is given."""
+    check_room(count, 2)
     size = len(graph.nodes)
     if origin is None and goal is None and size**2 > 10 * count:
         origins, goals = random.integers(size, size=(2, 10 * count))
@@ -98,7 +99,7 @@ def sample_trips(
     graph, demand = policy.graph, served(policy.graph, demand)[0]
     if not len(demand.trips):
         raise InputError(f"none of these origins has a way to its destination in {graph.source}")
-    check_size(2 * count)
+    check_room(count, mean_rows(count, partial(sample_trips, policy, demand)))
     drawn = np.sort(random.choice(len(demand.trips), count, p=demand.trips / demand.trips.sum()))
     pairs = Pairs(graph, demand.destinations[drawn], demand.origins[drawn])
     by_goal: dict[int, Ints] = {}
