@@ -1,14 +1,17 @@
 """Episodes of any actor in an environment."""
 
 import copy
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from trodden._core.arrays import offsets_of
 from trodden._core.errors import InputError, check_whole
+from trodden._core.memory import check_memory
 from trodden._core.progress import task
 from trodden._core.seeds import generator
 from trodden.data.datasets.episodes import Episodes, Recording
@@ -20,6 +23,7 @@ from trodden.envs.columns import cells_of
 from trodden.envs.spaces import Space
 
 STEP_LIMIT = 1000  # for an environment that has none of its own
+_FIRST_FEW = 10  # episodes
 
 
 @dataclass
@@ -91,7 +95,7 @@ def record(
         raise InputError("policy must be a function of an observation, such as fit.policy.actor()")
     with opened(env) as made:
         (seen, done), name = spaces_of(made), env_name(made)
-        runs = list(run_episodes(made, policy, episodes, random, length))
+        runs = _held(run_episodes(made, policy, episodes, random, length), episodes)
         rewards = np.array([reward for run in runs for reward in [*run.rewards, np.nan]])
         recording = Recording(rewards, made.observation_space, made.action_space, _spec_of(made))
     for number, run in enumerate(runs):
@@ -110,6 +114,15 @@ def record(
             recording=recording,
         )
     )
+
+
+def _held(runs: Iterator[Episode], episodes: int) -> list[Episode]:
+    """The first few show whether all will fit, as rows and again as one array."""
+    first = list(islice(runs, _FIRST_FEW))
+    rows = [row for run in first for row in (*run.observations, *run.actions)]
+    each = sum(sys.getsizeof(row) + row.nbytes for row in rows) // len(first)
+    check_memory(each * (episodes - len(first)), f"{episodes:,} episodes", "ask for fewer")
+    return [*first, *runs]
 
 
 def _spec_of(env: Any) -> str | None:
