@@ -2,7 +2,6 @@
 
 import os
 import signal
-import subprocess
 import sys
 import time
 from contextlib import suppress
@@ -166,6 +165,13 @@ def with_inspect(body):
 )
 def test_ctrl_c_is_heard_where_it_is_turned_into_something_else(start, body):
     start("inspect demos.csv", with_inspect(body)).ends_by(signal.SIGINT)
+
+
+def test_a_stop_does_not_wait_for_ever_for_threads(start):
+    work = "lambda _: (os.kill(os.getpid(), 15), time.sleep(600))"
+    body = f"from trodden._core.parallel import thread_map; thread_map({work}, 'ab')"
+    short = "import trodden.cli.stopping as s; s._TO_CLEAN_UP = 0.1\n"
+    start("inspect demos.csv", short + with_inspect(body)).ends_by(signal.SIGTERM)
 
 
 def test_large_tables_that_are_open_together_or_in_turn_stay_apart(tmp_path, monkeypatch):

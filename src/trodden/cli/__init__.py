@@ -3,10 +3,8 @@
 import errno
 import gc
 import os
-import signal
 import sys
 from collections.abc import Sequence
-from contextlib import suppress
 
 from trodden._core.errors import InputError, WorkerDied
 from trodden._core.memory import is_out_of_memory
@@ -38,14 +36,12 @@ def main(arguments: Sequence[str] | None = None, stop: Stop | None = None) -> in
     That is 0; 2 for bad input or too little room; 3 for a fit that did not converge; or 128 plus
     the signal that stopped it.
     """
+    stop = stop or Stop()
     try:
         return _command(arguments)
     except (Exception, KeyboardInterrupt) as error:
-        number = stop.signal if stop else None
-        if number or isinstance(error, KeyboardInterrupt):
-            with suppress(OSError):  # the terminal may be gone
-                warn("; ".join(["interrupted", *getattr(error, "__notes__", ())]))
-            return 128 + (number or signal.SIGINT)
+        if stop.signal or isinstance(error, KeyboardInterrupt):
+            return stop.announce(getattr(error, "__notes__", ()))
         if isinstance(error, BrokenPipeError):  # the reader, such as `head`, has seen enough
             return 0
         if (message := _explained(error)) is None:

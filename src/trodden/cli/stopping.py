@@ -1,17 +1,21 @@
 """Ctrl-C, `kill` and a closed terminal all stop a command the same way: it cleans up first."""
 
+import os
 import signal
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import partial
 from math import inf
 from typing import Any
 
+from trodden.cli.output import warn
+
 _SIGNALS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 _ECHO = 1.0  # seconds; `timeout` and other launchers send a signal twice
-_AFTER_THE_FINALISER = 0.05  # seconds
+_AFTER_THE_FINALISER, _TO_CLEAN_UP = 0.05, 10.0  # seconds
 
 
 class Stop:
@@ -19,7 +23,15 @@ class Stop:
 
     def __init__(self) -> None:
         self.signal: int | None = None
-        self._raised = -inf
+        self._raised, self._announced = -inf, False
+
+    def announce(self, notes: Sequence[str] = ()) -> int:
+        """Says so, once, and returns the exit status."""
+        if not self._announced:
+            self._announced = True
+            with suppress(OSError):  # the terminal may be gone
+                warn("; ".join(["interrupted", *notes]))
+        return 128 + (self.signal or signal.SIGINT)
 
     @contextmanager
     def listening(self) -> Iterator[None]:
@@ -37,6 +49,8 @@ class Stop:
     def _interrupt(self, number: int, _: object) -> None:
         if time.monotonic() - self._raised > _ECHO:
             self.signal, self._raised = number, time.monotonic()
+            # Cleaning up waits for threads, and one may have minutes of work left.
+            _after(_TO_CLEAN_UP, lambda: os._exit(self.announce()))
             raise KeyboardInterrupt
 
     def _swallowed(self, lost: Any) -> None:
@@ -45,6 +59,10 @@ class Stop:
             sys.__unraisablehook__(lost)
         elif issubclass(lost.exc_type, KeyboardInterrupt):
             self._raised = -inf
-            again = threading.Timer(_AFTER_THE_FINALISER, signal.raise_signal, [self.signal])
-            again.daemon = True
-            again.start()
+            _after(_AFTER_THE_FINALISER, partial(signal.raise_signal, self.signal))
+
+
+def _after(seconds: float, action: Callable[[], object]) -> None:
+    timer = threading.Timer(seconds, action)
+    timer.daemon = True
+    timer.start()
