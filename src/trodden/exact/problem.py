@@ -23,6 +23,7 @@ from trodden.exact.units import centres_and_scales, faint_features, unshaped
 FEW_FEATURES = 256  # up to here Hessians are formed; beyond, only their products are
 MOST_DENSE_ENTRIES = 200_000_000
 _LARGEST_DISCOUNT = 0.9999
+_BYTES_PER_PAIR, _BYTES_PER_SLOPE = 120, 24  # at the peak of a fit, for each step of a horizon
 
 
 class Problem:
@@ -94,6 +95,10 @@ class Problem:
     def potential(self, weights: Floats) -> Floats | float:
         """What the values lack because features were unshaped. `weights` may have columns."""
         return self._potential @ weights[self._faint] if len(self._faint) else 0.0
+
+    def check_room(self) -> None:
+        slopes = len(self.segments) * self.size * self.is_dense
+        self.mdp.check_room(_BYTES_PER_PAIR * self.mdp.dynamics.rows + _BYTES_PER_SLOPE * slopes)
 
     @cached_property
     def blocks(self) -> list[tuple[slice, slice, Segments]]:
