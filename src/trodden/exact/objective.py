@@ -26,6 +26,7 @@ class Ridge:
     strength: float = 0.0
     basis: Floats | None = None  # columns, along which the distance is measured
     centre: Floats | float = 0.0
+    doubt: float = 1.0  # as a prior, how many times larger its variance is expected to be in truth
 
     def times(self, x: Floats) -> Floats:
         """The penalty's Hessian times x."""

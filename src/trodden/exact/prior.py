@@ -8,8 +8,8 @@ Laplace evidence, by MacKay's (1992) equation:
     lambda |w - centre|^2 / dispersion = effective number of weights + (log s - mean) / variance
 """
 
+from collections.abc import Callable
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from trodden.exact.quadratic import conjugate_gradients
 
 _MEAN, _VARIANCE = np.log(0.1), 1.5**2  # of the log scale: 95% between 0.005 and 2
 _MOST_STEPS = 15  # of the search for the scale, each a factor of e
+_NEGLIGIBLE = 3  # nats
+# Near discount 1, choices at chance can be so sensitive that they say nothing about the scale.
+_MOST_INFORMATION = 100  # of a decision, about standardised weights
 _PROBES = 4
 
 
@@ -61,26 +64,22 @@ def _chance(point: Point) -> Floats:
 def with_best_scale(centred: Point, start: Point, drive: Driver) -> Point:
     """A point near the optimum, found from `start`, under the prior that the data favour.
 
-    `centred` is at the prior's centre, and its ridge says which directions the prior covers.
+    `centred` is at the prior's centre, and its ridge says which weights the prior covers.
     """
-    from scipy.optimize import brentq
-
     # Only the decisions have a likelihood, whichever objective the fit has.
     evidence, ridge = replace(start.evidence, surprises=None), centred.ridge
+    # Sampling weights may be in any units, which the ridge must follow.
+    mean_weight = evidence.squared_weights.sum() / evidence.weights.sum()
     unit = total_information(centred) / evidence.visits.sum() or 1.0
+    unit = min(unit, _MOST_INFORMATION * mean_weight / evidence.dispersion)
     covered = start.problem.size if ridge.basis is None else ridge.basis.shape[1]
     point = replace(start, evidence=evidence.reweighted(_fresh(start, covered)))
-
-    # Sampling weights may be in any units, which the ridge must follow.
-    mean_weight = np.average(evidence.decisions.sampling_weights, weights=evidence.weights)
 
     def ridge_at(log_scale: float) -> Ridge:
         strength = float(f"{unit * np.exp(-2 * log_scale):.2g}")  # so that rounding changes nothing
         return replace(ridge, strength=float(mean_weight * strength))
 
-    @cache
     def slope(log_scale: float) -> float:
-        """Of the log posterior of the log scale."""
         nonlocal point
         advance(f"trying {np.exp(log_scale):.3g}")
         trial = replace(point, ridge=ridge_at(log_scale))
@@ -90,14 +89,42 @@ def with_best_scale(centred: Point, start: Point, drive: Driver) -> Point:
         return float(pull - _effective_number(point) - (log_scale - _MEAN) / _VARIANCE)
 
     with task("Choosing the prior's scale") as advance:
-        near = _MEAN
-        step = 1.0 if slope(near) > 0 else -1.0
-        for _ in range(_MOST_STEPS):
-            if slope(near + step) * step <= 0:
-                near = brentq(slope, near, near + step, xtol=0.1)
-                break
-            near += step
-    return replace(point, evidence=start.evidence, ridge=ridge_at(near))
+        mode, doubt = _posterior(slope)
+    return replace(point, evidence=start.evidence, ridge=replace(ridge_at(mode), doubt=doubt))
+
+
+def _posterior(slope: Callable[[float], float]) -> tuple[float, float]:
+    """From the slope of the log scale's log density: its mode, and E[scale^2] over the mode's."""
+    from scipy.optimize import brentq
+
+    slopes: dict[float, float] = {}
+
+    def known(place: float) -> float:
+        if place not in slopes:
+            slopes[place] = slope(place)
+        return slopes[place]
+
+    def log_density() -> tuple[Floats, Floats]:
+        places = np.array(sorted(slopes))
+        fine = np.linspace(places[0], places[-1], 1000)
+        rises = np.interp(fine, places, [slopes[place] for place in places])
+        return fine, np.cumsum(rises) * (fine[1] - fine[0])
+
+    for step in range(_MOST_STEPS):
+        if known(_MEAN - step) > 0:
+            break
+    for step in range(1, _MOST_STEPS):  # until larger scales add nothing to the mean square
+        known(_MEAN + step)
+        places, logs = log_density()
+        if (logs + 2 * places).max() - (logs + 2 * places)[-1] > _NEGLIGIBLE:
+            break
+    mode = places[logs.argmax()]
+    below, above = (_MEAN + np.floor(mode - _MEAN) + step for step in (0, 1))
+    if known(below) > 0 > known(above):
+        mode = brentq(known, below, above, xtol=0.1)
+    places, logs = log_density()
+    chances = np.exp(logs - logs.max())
+    return float(mode), max(float(np.average(np.exp(2 * (places - mode)), weights=chances)), 1.0)
 
 
 def _fresh(point: Point, stretch: int) -> Bools:

@@ -47,7 +47,7 @@ def covariance(at: Parameters, kind: str, groups: Groups, flat: Floats) -> Covar
             exact += np.outer(*[moves.gradient_bias()] * 2)
     if kind in LIKELIHOOD_ERRORS:
         return Covariance(bread + bread @ exact @ bread, np.full(at.size, np.inf))
-    exact = bread @ (exact + point.evidence.dispersion * at.penalty) @ bread
+    exact = bread @ (exact + point.evidence.dispersion * point.ridge.doubt * at.penalty) @ bread
     if kind == "jackknife":
         sampled, degrees = _jackknifed(at, groups, own, bread, flat)
     else:
