@@ -7,6 +7,7 @@ fit to the whole population's expected decisions. Name some cells, or none for a
 import os
 import sys
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 import pandas as pd
@@ -126,11 +127,9 @@ def trials(job):
     cell, random, rows = CELLS[name], np.random.default_rng(seed), []
     samples = mdp_samples(cell, entropy, random) if cell else trip_samples(entropy, random)
     with serial_blas():
-        truth, fitted = next(samples), 0
-        for _, sample in zip(range(20 * SAMPLES), samples, strict=False):
-            if sample is None or fitted == SAMPLES:
-                continue
-            fit, fitted = METHODS[entropy].fit(sample[0], sample[1], **sample[2]), fitted + 1
+        truth = next(samples)
+        for demos, world, options in islice(filter(None, islice(samples, 20 * SAMPLES)), SAMPLES):
+            fit = METHODS[entropy].fit(demos, world, **options)
             for true, found, ends in zip(truth, fit.theta, fit.intervals().values(), strict=True):
                 rows.append(("weights", true, found, *ends))
             if cell and cell.estimated:

@@ -27,7 +27,7 @@ from trodden.data.writing import write_rows
 from trodden.evaluation import evaluate
 from trodden.exact.methods import Learning
 from trodden.model.registry import name_of
-from trodden.naming import method_named
+from trodden.naming import named
 from trodden.standings import MEASURES, Comparison
 
 _LEAST_FOLDS, _MOST_SEEDS = 5, 1000
@@ -65,7 +65,9 @@ class _Contest:
             )
         except InputError as error:
             raise InputError(f"{name}, seed {seed}: {error}") from error
-        weight = held.weights[held.decided | bool(held.edges)].mean()
+        rows = held.decided | bool(held.edges)
+        counts = None if _is_neural(method) else held.counts  # the exact scores count repeats
+        weight = held.weights[rows].sum() / (rows if counts is None else counts[rows]).sum()
         scores["log_likelihood"] /= float(weight * scores["decisions"])
         scores |= {"return": scores.get("return_mean"), "seconds": fit.seconds}
         found = {name: np.nan if scores.get(name) is None else scores[name] for name in MEASURES}
@@ -148,7 +150,7 @@ def _by_name(methods: Sequence[Any] | Mapping[str, Any], cluster: str | None) ->
         methods = dict(zip(names, methods, strict=True))
     found = {}
     for name, given in methods.items():
-        method = method_named(given.strip())() if isinstance(given, str) else given
+        method = named(given.strip()) if isinstance(given, str) else given
         if isinstance(method, type) or not hasattr(method, "fit"):
             raise InputError(f"{name!r} must be a method, such as CausalIRL(), or the name of one")
         if getattr(method, "errors", "none") is None and not getattr(method, "as_published", False):

@@ -39,7 +39,8 @@ def compare(
     Args:
         demos: A table or a data set of episodes.
         methods: Separated by commas. Default: causal, sparse and maxent for discrete states; or
-            else bc, and with --env also mcteil and gail.
+            else bc, and with --env also mcteil and gail. causal+prior and sparse+prior have
+            --ridge prior.
         seeds: How many fits of each method.
         unlabeled: More episodes, of unknown quality.
         output: A folder for runs.csv. A comparison that was stopped goes on from what is there.

@@ -40,6 +40,10 @@ Scheduler = Annotated[
 Deterministic = Annotated[bool, Parameter(help="Take the likeliest action, not a drawn one.")]
 Code = Annotated[int | None, Parameter(help="An infogail model's code, from 0. Default: drawn.")]
 EditedGraph = Annotated[Path | None, Parameter(help="An edited network to apply the weights to.")]
+NewWeights = Annotated[
+    tuple[str, ...],
+    Parameter(help="For a changed world's new features, as in toll=-0.5.", show_default=False),
+]
 Repair = Annotated[
     bool, Parameter(help="Drop trips' repeated and unknown nodes, and take a break for a gap.")
 ]

@@ -17,6 +17,7 @@ from trodden.cli.options import (
     EditedGraph,
     Env,
     Json,
+    NewWeights,
     Output,
     Repair,
     Scheduler,
@@ -52,6 +53,7 @@ def predict(
     mdp: Path | None = None,
     features: Path | None = None,
     terminal: Terminal = (),
+    weights: NewWeights = (),
     routes: RouteOptions = _NO_ROUTES,
     columns: Columns = (),
     scheduler: Scheduler = None,
@@ -68,7 +70,7 @@ def predict(
         features: Changed features, matched by name. Default: the model's own.
     """
     with trodden.show_progress(), trodden.using_scheduler(scheduler), options.using(columns):
-        table, warnings = _predicted(model, mdp, features, terminal, routes)
+        table, warnings = _predicted(model, mdp, features, terminal, weights, routes)
     for warning in warnings:
         warn(f"warning: {warning}")
     print_columns(table, warnings, json)
@@ -84,6 +86,7 @@ def sample(
     to: str | None = None,
     demand: Path | None = None,
     graph: EditedGraph = None,
+    weights: NewWeights = (),
     length: int | None = None,
     env: Env = None,
     deterministic: Deterministic = False,
@@ -108,7 +111,7 @@ def sample(
     """
     options.check_table_output(output, model, demand, graph)
     with trodden.show_progress(), trodden.using_scheduler(scheduler), options.using(columns):
-        loaded = _on_graph(trodden.load(model), graph)
+        loaded = _on_graph(trodden.load(model), graph, weights)
         given = options.given(
             {"start": start, "env": env, "deterministic": deterministic or None, "code": code}
         )
@@ -131,6 +134,7 @@ def evaluate(
     deterministic: Deterministic = False,
     code: Code = None,
     graph: EditedGraph = None,
+    weights: NewWeights = (),
     repair: Repair = False,
     seed: int = 0,
     columns: Columns = (),
@@ -149,7 +153,7 @@ def evaluate(
     """
     with trodden.show_progress(), trodden.using_scheduler(scheduler), options.using(columns):
         scores = trodden.evaluate(
-            _on_graph(trodden.load(model), graph),
+            _on_graph(trodden.load(model), graph, weights),
             demos,
             env=env,
             episodes=episodes,
@@ -167,6 +171,7 @@ def _predicted(
     mdp: Path | None,
     features: Path | None,
     terminal: tuple[str, ...],
+    weights: tuple[str, ...],
     asked: RouteOptions,
 ) -> tuple[dict[str, Any], tuple[str, ...]]:
     """Columns, and warnings."""
@@ -174,23 +179,28 @@ def _predicted(
     if hasattr(fit, "graph"):
         changes = options.given({"mdp": mdp, "features": features, "terminal": terminal})
         options.check_apply(changes, (), f"{model}, which is on a graph")
-        fit = _on_graph(fit, asked.graph)
+        fit = _on_graph(fit, asked.graph, weights)
         columns, warnings = _table(fit, asked)
         return columns, tuple(dict.fromkeys([*fit.caveats, *warnings]))
     options.check_apply(options.given(vars(asked)), (), f"{model}, which is not on a graph")
     if (mdp or features) and not hasattr(fit, "on"):
         raise InputError(f"{model} has a policy but no reward to apply to a changed world")
     if mdp or features:
-        fit = fit.on(fit.mdp.changed(mdp, features, terminal=options.items(terminal)))
+        changed = fit.mdp.changed(mdp, features, terminal=options.items(terminal))
+        fit = fit.on(changed, options.named_numbers(weights))
+    elif weights:
+        raise InputError("--weights is for the new columns of --features")
     elif terminal:
         raise InputError("--terminal describes changed transitions, so it needs --mdp")
     return fit.policy.columns(), getattr(fit, "caveats", ())
 
 
-def _on_graph(fit: Any, graph: Path | None) -> Any:
+def _on_graph(fit: Any, graph: Path | None, weights: tuple[str, ...]) -> Any:
     if graph and not hasattr(fit, "graph"):
         raise InputError("--graph applies only to a model that is on a graph")
-    return fit.on(graph) if graph else fit
+    if weights and not graph:
+        raise InputError("--weights is for the new columns of --graph")
+    return fit.on(graph, options.named_numbers(weights)) if graph else fit
 
 
 def _table(fit: Any, asked: RouteOptions) -> tuple[Any, tuple[str, ...]]:

@@ -115,9 +115,9 @@ def is_exact(method: Any) -> bool:
 
 def methods_with(names: Sequence[str], settings: Settings, world: World) -> dict[str, Any]:
     """Each with the settings that it takes. An option that none of them takes is an error."""
-    from trodden.naming import method_named
+    from trodden.naming import method_named, settings_in
 
-    kinds = {name: method_named(name) for name in names}
+    kinds = {name: method_named(settings_in(name)[0]) for name in names}
     takes = {name: {f.name for f in fields(kind) if f.init} for name, kind in kinds.items()}
     given = settings.given()
     # Without an exact method, the only part of a world that means anything is the discount.
@@ -125,6 +125,9 @@ def methods_with(names: Sequence[str], settings: Settings, world: World) -> dict
     asked = given if any(map(is_exact, kinds.values())) else given | of_the_world
     options.check_apply(asked, set().union(*takes.values()), " or ".join(names))
     return {
-        name: kind(**{k: v for k, v in (given | of_the_world).items() if k in takes[name]})
+        name: kind(
+            **{k: v for k, v in (given | of_the_world).items() if k in takes[name]}
+            | settings_in(name)[1]
+        )
         for name, kind in kinds.items()
     }

@@ -7,7 +7,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, distinct, first, totals_by
+from trodden._core.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    ReadOnlyArrays,
+    distinct,
+    first,
+    offsets_of,
+    places_within,
+    totals_by,
+)
 from trodden._core.errors import InputError, listing
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.dynamics import END, Dynamics, entries
@@ -67,6 +77,21 @@ class Decisions(ReadOnlyArrays):
         """The number of decisions in each episode that has any."""
         lengths = np.bincount(self.episodes)
         return lengths[lengths > 0]
+
+    def written_out(self, most: int) -> "Decisions":
+        """With repeats as decisions and episodes of their own, thinned evenly to about `most`."""
+        if self.counts is None:
+            return self
+        copies = np.ceil(self.counts * min(most / self.counts.sum(), 1)).astype(np.int64)
+        each = np.repeat(np.arange(len(self)), copies)
+        numbers = places_within(offsets_of(copies)) * (self.episode_repeats != 1).any()
+        episodes = distinct(self.episodes[each] * (numbers.max() + 1) + numbers)[1]
+        order = np.argsort(episodes, kind="stable")
+        each, episodes = each[order], episodes[order]
+        fields: Any = self.rows, self.layers, self.elapsed, self.successors, self.final
+        rows, layers, elapsed, successors, final = (field[each] for field in fields)
+        weights = (self.weights / copies)[each]
+        return Decisions(rows, layers, elapsed, successors, final, weights, episodes, episodes)
 
     def episode_weights(self, episodes: int) -> Floats:
         """The mean in each episode; 0 in one that has no decision."""

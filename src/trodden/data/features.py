@@ -15,6 +15,8 @@ from trodden.data.labels import MISSING, folded
 from trodden.data.readers import is_table, read_table
 from trodden.data.table import Table
 
+_KEYS = ("state", "action")
+
 
 class Names:
     """Feature names, found by their exact text or, failing that, in any letter case."""
@@ -36,6 +38,12 @@ class Names:
         return place
 
 
+def others(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    """The names that are not known, in any letter case."""
+    find = Names(known).find
+    return [name for name in names if find(name) is None]
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Features(ReadOnlyArrays):
     """Row i of the dynamics has the features `table[lookup[i]]`, so a state's are kept once."""
@@ -45,6 +53,7 @@ class Features(ReadOnlyArrays):
     lookup: Ints
     by_state: bool  # the same for all of a state's actions
     indicators: bool = False  # the default: one per state
+    unused: tuple[str, ...] = ()  # the columns that the user left out
 
     def matrix(self) -> Sparse:
         """One row per row of the dynamics."""
@@ -57,7 +66,14 @@ class Features(ReadOnlyArrays):
         find = Names(self.names)
         places = [find.place(name) for name in use]
         names = tuple(self.names[place] for place in places)
-        return replace(self, names=names, table=self.table[:, places])
+        unused = *self.unused, *others(self.names, names)
+        return replace(self, names=names, table=self.table[:, places], unused=unused)
+
+    def with_new(self, source: Any) -> Sequence[str] | None:
+        """What to read of changed features: these, and any column that was not there before."""
+        if not isinstance(source, Table):
+            return None
+        return [*self.names, *others(source.names, (*self.names, *self.unused, *_KEYS))]
 
     def carried(self, old: Dynamics, new: Dynamics, declared_terminal: Bools) -> "Features":
         """The same features on changed dynamics, matched by state and action."""
@@ -127,7 +143,7 @@ def _from_table(
 ) -> Features:
     picked = use is not None
     if use is None:
-        use = [name for name in table.names if folded(name) not in ("state", "action")]
+        use = others(table.names, _KEYS)
     if not use:
         raise InputError(f"{table.origin.name}: there is no column of features")
     advice = "; if this column is not a feature, pick those that are with --use"
@@ -150,7 +166,9 @@ def _from_table(
             f"{table.origin.name}: there is no row for {dynamics.describe_row(row)}; features are "
             f"missing for {counted(int(lacking.sum()), 'state-action pair')} in all"
         )
-    return Features(tuple(table.spelling(name) for name in use), _padded(values), lookup, by_state)
+    names = tuple(table.spelling(name) for name in use)
+    unused = tuple(others(table.names, (*names, *_KEYS)))
+    return Features(names, _padded(values), lookup, by_state, unused=unused)
 
 
 def _pair_rows(

@@ -12,10 +12,10 @@ from trodden._core.arrays import Bools, Floats, Ints, ReadOnlyArrays, Sparse, of
 from trodden._core.errors import InputError, check_number, counted, listing
 from trodden._core.progress import task
 from trodden.data.attributes import CONSTANT, Attributes, read_attributes
-from trodden.data.discounts import Discount, DiscountSource, read_discount
 from trodden.data.directions import rows_to_reverse
+from trodden.data.discounts import Discount, DiscountSource, read_discount
 from trodden.data.doubts import PICK
-from trodden.data.features import Features
+from trodden.data.features import Features, others
 from trodden.data.labels import Column, Label, Labels, folded
 from trodden.data.networkx_tables import edge_columns, is_networkx, is_osmnx
 from trodden.data.readers import read_table
@@ -118,6 +118,21 @@ class Graph(ReadOnlyArrays):
         new = replace(new, nodes=nodes, tails=codes[new.tails], heads=codes[new.heads])
         names = new.attributes.expanded(self.feature_names, new.source, any_level=True)
         return replace(new, feature_names=names, picked=self.picked, discount=self.discount)
+
+    def new_since(self, old: "Graph") -> list[str]:
+        """The features that another graph lacked: columns, kinds of road, and what was all 0."""
+        before, now = old.attributes, self.attributes
+        columns = others(
+            [*now.groups, *now.faults], [*before.groups, *before.faults, *now.left_out]
+        )
+        new = list(now.expanded(others(columns, old.feature_names), self.source))
+        used = {name.partition("=")[0] for name in old.feature_names}
+        if not old.picked:
+            used |= {n.partition("=")[0] for n, x in before.values.items() if np.ptp(x) == 0}
+        seen = [name for name, values in before.values.items() if values.any()]
+        for name in others(list(now.values), (*old.feature_names, *seen)):
+            new += [name] * bool(name.partition("=")[0] in used and now.values[name].any())
+        return new
 
     def without(self, edges: Iterable[Any]) -> "Graph":
         """With some edges closed: each a (source, target) pair, or an edge's name."""

@@ -127,7 +127,10 @@ class MDP:
     def changed(
         self, transitions: Any = None, features: Any = None, *, terminal: StateNames = ()
     ) -> "MDP":
-        """This world with new transitions, new values of its features, or both."""
+        """This world with new transitions, new values of its features, or both.
+
+        A new column becomes a new feature.
+        """
         dynamics = self.dynamics
         if transitions is not None:
             dynamics = (env_dynamics if is_env(transitions) else read_dynamics)(
@@ -139,7 +142,8 @@ class MDP:
         declared[before[before != MISSING]] = True
         declared &= dynamics.terminal
         if features is not None:
-            new = read_features(open_features(features), dynamics, self.feature_names, declared)
+            source = open_features(features)
+            new = read_features(source, dynamics, self.features.with_new(source), declared)
         else:
             new = self.features.carried(self.dynamics, dynamics, declared)
         return replace(self, dynamics=dynamics, features=new)

@@ -41,7 +41,8 @@ def restore_mdp(content: dict[str, Any]) -> MDP:
         content["counted"],
         content.get("sample_sizes"),  # which format 1 lacks
     )
-    features = Features(**content["features"] | {"names": tuple(content["features"]["names"])})
+    lists = {key: tuple(content["features"].get(key, ())) for key in ("names", "unused")}
+    features = Features(**content["features"] | lists)
     offsets, states = dynamics.segments.offsets, len(dynamics.states)
     # Compiled loops follow these arrays without checking their bounds.
     if not (

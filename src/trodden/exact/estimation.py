@@ -163,7 +163,9 @@ def _automatic(origin: Point, start: Point, drive: Driver) -> Estimate:
     covered = involved(np.hstack([unbounded, free.identification.unlearnable]))
     # Where many weights run off together, their posterior says more than a limit for each would.
     count = involved(unbounded).sum()
-    few = unbounded if 0 < count <= _MANY or 0 < count == unbounded.shape[1] < problem.size else None
+    few = (
+        unbounded if 0 < count <= _MANY or 0 < count == unbounded.shape[1] < problem.size else None
+    )
     if unbounded.size and problem.is_dense and not covered.all():
         found = prior(covered, cause="on the weights that have no finite optimum")
         if found.converged and not found.identification.unbounded.size:

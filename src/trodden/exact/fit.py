@@ -12,6 +12,7 @@ from trodden._core.seeds import generator
 from trodden.data.counting import within_counts
 from trodden.data.decisions import match
 from trodden.data.demonstrations import Demonstrations
+from trodden.data.features import others
 from trodden.data.labels import MISSING, Label
 from trodden.data.mdp import MDP
 from trodden.data.mdp_content import mdp_content, restore_mdp
@@ -147,24 +148,24 @@ class ExactFit(LinearFit):
         check_spaces(self.mdp.dynamics, env)
         return self.policy.actor(seed, deterministic=deterministic)
 
-    def on(self, world: Any) -> "ExactFit":
+    def on(self, world: Any, weights: Mapping[str, float] | None = None) -> "ExactFit":
         """The same reward in a changed world: an `MDP`, or new transitions or an environment.
 
-        Features are matched by name. `caveats` says if the result rests on what was not learned.
+        Features are matched by name, and a new one needs its weight among `weights`. `caveats` says
+        if the result rests on what was not learned.
         """
         mdp = world if isinstance(world, MDP) else self.mdp.changed(world)
-        mdp = replace(mdp, features=mdp.features.select(self.mdp.feature_names))
+        present = np.array(mdp.feature_names)[np.unique(mdp.features.table.indices)].tolist()
+        new = others(present, (*self.feature_names, *self.mdp.features.unused))
+        names, fit = self._given(new, weights, "features")
+        mdp = replace(mdp, features=mdp.features.select(names))
         if mdp.discount_source != "given" and (mdp.horizon is None) == (self.mdp.horizon is None):
             mdp = replace(mdp, discount=self.discount)  # which the weights go with
         planner, alpha = self.method.planner(mdp), self.policy.alpha
         with task("Planning"):
-            plan = planner.plan(mdp.features.times(self.theta / alpha))
-        changed = replace(
-            self,
-            policy=TabularPolicy(planner, plan, alpha),
-            starts=self._carried_starts(mdp),
-            changed=True,
-        )
+            plan = planner.plan(mdp.features.times(fit.theta / alpha))
+        policy = TabularPolicy(planner, plan, alpha)
+        changed = replace(fit, policy=policy, starts=self._carried_starts(mdp))
         return replace(changed, caveats=changed._unfounded())
 
     def _carried_starts(self, mdp: MDP) -> Starts:

@@ -41,7 +41,7 @@ class Problem:
         self.is_dense = self.size <= FEW_FEATURES and self.jacobian_fits
         # Where no episode ends, a constant changes no choice, and would only cost digits.
         self._centres = centres * (self.is_dense and not self.mdp.dynamics.terminal.any())
-        self._faint = np.arange(0)
+        self._faint: Ints = np.arange(0)
         self._standardise()
         if self.is_dense:
             faint, sizes = faint_features(planner, self.features, taken)

@@ -2,15 +2,15 @@
 
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from trodden._core.arrays import Floats
-from trodden._core.errors import check_number
-from trodden.data.features import Names
+from trodden._core.errors import InputError, check_number, listing
+from trodden.data.features import Names, others
 from trodden.data.labels import Label
 from trodden.exact.diagnostics import LIMIT_LEVEL, Diagnostics, t_quantile
 from trodden.exact.identification import Unlearnable
@@ -137,6 +137,24 @@ class LinearFit(Fit):
     def unlabeled_weights(self) -> dict[Label, float]:
         """How far each unlabeled episode was trusted, where a labelled one counts 1."""
         return self.borrowing.by_episode() if self.borrowing else {}
+
+    def _given(self, new: Sequence[str], weights: Any, source: str) -> tuple[list[str], Self]:
+        """The names of some features of a changed world, and this fit with their weights added."""
+        weights = {} if weights is None else {str(name): x for name, x in weights.items()}
+        if learned := others(list(weights), others(list(weights), self.feature_names)):
+            raise InputError(f"the model has a weight for {listing(learned)}; change the feature")
+        if lacking := others(new, list(weights)):
+            raise InputError(
+                f"{source}: the model has no weight for {listing(lacking)}, which it never saw. "
+                f"Give one, as in --weights {lacking[0]}=-0.5 (weights= in Python), or 0 to ignore "
+                "it; or add its effect to a feature that the model has"
+            )
+        added = [check_number(f"the weight of {name!r}", x) for name, x in weights.items()]
+        if found := self.diagnostics:
+            padded = np.pad(found.unlearnable_direction, (0, len(added)))
+            found = replace(found, unlearnable_direction=padded)
+        fit = replace(self, theta=np.append(self.theta, added), diagnostics=found, changed=True)
+        return [*self.feature_names, *weights], fit
 
     def summary(self) -> str:
         return summarise(self)

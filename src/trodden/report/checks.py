@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from trodden._core.errors import counted, listing
+from trodden.exact.diagnostics import Heterogeneity
 from trodden.exact.newton import Stop
 from trodden.exact.weights import LinearFit
 from trodden.report.forecasts import Calibration, Forecast
@@ -15,6 +16,7 @@ from trodden.report.verdict import Finding, graded, percent
 _LEAST_DECISIONS = 200  # to judge predictions by
 _FEW_EPISODES = 5
 _DECISIONS_PER_WEIGHT = 50  # with fewer, scores on the fitted data are too flattering to use
+_OVERDISPERSED = 1.2, 2.0  # ratios of variances, for a caution and a failure
 _WORTH_NOTING = 0.02  # a gain over a rival, as a share of its error
 
 AS_FITTED = "These seem to be the demonstrations it was fitted to."
@@ -23,6 +25,12 @@ UNRECOGNISED = Finding(
     "held out",
     "A model keeps no episodes, so only you can know whether it was fitted to some of these. "
     "If it was, the checks of its predictions flatter it.",
+)
+_UNSEEN = Finding(
+    "note",
+    "scope",
+    "These checks see only how well it predicts these choices. They cannot show that the weights "
+    "are causes, that a discount you gave is right, or that a what-if will hold.",
 )
 
 
@@ -47,6 +55,7 @@ def of_linear_fit(review: Review[Any]) -> Iterator[Finding]:
         yield UNRECOGNISED
     yield from of_predictions(forecast, review.scores["zero_probability"], flattery)
     yield from _of_features(forecast)
+    yield _UNSEEN
 
 
 def _of_weights(fit: LinearFit) -> Iterator[Finding]:
@@ -81,14 +90,25 @@ def _of_weights(fit: LinearFit) -> Iterator[Finding]:
         else:
             yield Finding("caution", "weights", f"Some weights cannot be learned; {entry}.")
     if found.unbounded:
-        text = "The data only rule actions out, so a penalty set the size of"
+        text = "The data only rule actions out, so the prior set the size of"
         yield Finding("caution", "weights", f"{text} {listing(found.unbounded)}.")
     if len(found.with_errors) == len(fit.theta) and all(
         low <= 0 <= high for low, high in fit.intervals().values()
     ):
         yield Finding("caution", "weights", "No weight is clearly different from 0.")
+    yield _of_heterogeneity(found.heterogeneity)
     for note in found.notes:
         yield Finding("caution" if "close to diverging" in note else "note", "weights", note)
+
+
+def _of_heterogeneity(test: Heterogeneity | None) -> Finding:
+    if test is None:
+        text = "Whether people or episodes differ was not tested. That needs several with more than"
+        return Finding("note", "heterogeneity", f"{text} one decision, and standard errors.")
+    if not test.is_clear:
+        return Finding("pass", "heterogeneity", str(test))
+    level = graded(test.ratio, *_OVERDISPERSED)
+    return Finding("note" if level == "pass" else level, "heterogeneity", str(test))
 
 
 def of_predictions(forecast: Forecast, ruled_out: float, flattery: float = 0) -> Iterator[Finding]:

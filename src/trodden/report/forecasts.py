@@ -11,6 +11,7 @@ from trodden._core.arrays import Floats, Ints, distinct, totals_by
 from trodden.data.segments import Segments
 
 CHANCE, HABIT = "chance", "ignoring the state"
+MOST_DECISIONS = 1_000_000  # to which rows that have counts are written out
 _FOLDS = 5
 _ENOUGH_EPISODES = 20  # to measure luck by
 _SURE = 0.99  # the one-sided level at which a difference is clear

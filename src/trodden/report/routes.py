@@ -15,7 +15,7 @@ from trodden.exact.routes.fit import RouteFit
 from trodden.exact.routes.scoring import choices_on, score_trips
 from trodden.exact.routes.traffic import assign
 from trodden.report.checks import of_linear_fit
-from trodden.report.forecasts import Choices, Forecast, independent_groups
+from trodden.report.forecasts import MOST_DECISIONS, Choices, Forecast, independent_groups
 from trodden.report.reviews import Review
 from trodden.report.verdict import Finding, graded, percent
 
@@ -51,8 +51,10 @@ class RouteReview(Review[RouteFit]):
         if not all(np.array_equal(given[name], own) for name, own in vars(fit.demand).items()):
             return False
         # Counting rows is quick, and differs only if a trip passes through its destination.
-        return fit.decisions == int(demos.decided.sum()) or (
-            fit.decisions == len(Moves.of(demos, fit.graph).rows)
+        counts = np.broadcast_to(1, len(demos.steps)) if demos.counts is None else demos.counts
+        return bool(
+            fit.decisions == counts[demos.decided].sum()
+            or fit.decisions == counts[Moves.of(demos, fit.graph).rows].sum()
         )
 
     @cached_property
@@ -60,6 +62,7 @@ class RouteReview(Review[RouteFit]):
         if self.trips is None:
             return None
         crossings, plan, decisions = choices_on(self.fit.policy, self.trips)
+        decisions = decisions.written_out(MOST_DECISIONS)
         edges = crossings.per_option(crossings.edges)
         groups = independent_groups(decisions.episodes)
         chances = plan.probabilities[0]

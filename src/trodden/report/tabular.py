@@ -12,7 +12,7 @@ from trodden.data.segments import Segments
 from trodden.exact.fit import ExactFit
 from trodden.exact.scores import score
 from trodden.report.checks import of_linear_fit
-from trodden.report.forecasts import Choices, Forecast, independent_groups
+from trodden.report.forecasts import MOST_DECISIONS, Choices, Forecast, independent_groups
 from trodden.report.reviews import ActionTable, Review
 from trodden.report.verdict import Finding, percent
 
@@ -41,8 +41,9 @@ class TabularReview(Review[ExactFit]):
 
     @cached_property
     def forecast(self) -> Forecast | None:
-        if (decisions := self.decisions) is None:
+        if self.decisions is None:
             return None
+        decisions = self.decisions.written_out(MOST_DECISIONS)
         dynamics = self.fit.mdp.dynamics
         segments, states = dynamics.segments, dynamics.segments.owners[decisions.rows]
         met, situations = distinct(decisions.layers * len(segments) + states)

@@ -6,6 +6,7 @@ probability moves the gradient of the loss, and so the weights.
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -77,10 +78,11 @@ class CountedMoves:
     def _per_entry(self, masses: Floats, values: Floats) -> Floats:
         """Over the steps, the sum of a mass at each entry's row times a value at its successor."""
         following = self.at.point.plan.flow.following
-        return sum(
+        total: Any = sum(
             (mass[self._rows].T * values[following(layer)][self.transitions.indices].T).T
             for layer, mass in enumerate(masses)
         )
+        return total
 
     def _masses(self, point: Point) -> Floats:
         """d loss / d the expected value after each row, at each step."""
@@ -88,7 +90,7 @@ class CountedMoves:
         masses = point.sensitivity.reward_gradient(evidence)
         if evidence.surprises is not None:  # the loss then takes recorded successors as they are
             known = self._recorded[0]
-            masses.flat += totals_by(evidence.cells[known], evidence.weights[known], masses.size)
+            np.add.at(masses.reshape(-1), evidence.cells[known], evidence.weights[known])
         return masses
 
     def _loss_slopes(self, point: Point) -> Floats:

@@ -61,15 +61,17 @@ def covariance(at: Parameters, kind: str, groups: Groups, flat: Floats) -> Covar
 def _curvature(at: Parameters, kind: str, flat: Floats) -> Floats | None:
     """Positive definite. The flat directions are filled in, and are not to be used."""
     if kind == "opg":
-        evidence = at.point.evidence
-        seen = np.bincount(at.chosen, evidence.weights, len(at.gaps))
-        candidates = [lambda: at.gaps.T @ (seen[:, None] * at.gaps) + at.penalty]
-    else:  # a discount at one of its limits need not be at a minimum
-        candidates = [lambda: at.hessian] + [lambda: at.information + at.penalty] * at.with_discount
-    for candidate in candidates:
-        if linalg.lapack.dpotrf(matrix := _filled(candidate(), flat))[1] == 0:
-            return matrix
-    return None
+        seen = np.bincount(at.chosen, at.point.evidence.weights, len(at.gaps))
+        matrix = _filled(at.gaps.T @ (seen[:, None] * at.gaps) + at.penalty, flat)
+    else:
+        matrix = _filled(at.hessian, flat)
+    if at.with_discount and not _is_positive(matrix):  # as it may not be at the end of its range
+        matrix = _filled(at.information + at.penalty, flat)
+    return matrix if _is_positive(matrix) else None
+
+
+def _is_positive(matrix: Floats) -> bool:
+    return bool(linalg.lapack.dpotrf(matrix)[1] == 0)
 
 
 def _filled(matrix: Floats, flat: Floats) -> Floats:

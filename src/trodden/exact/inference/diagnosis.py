@@ -49,7 +49,10 @@ def diagnose(
     places = [problem.mdp.feature_names.index(name) for name in unbounded]
     eligible, notes = ~involved(undetermined), list(_notes(found, demos))
     eligible[places] = False
-    result, description = None, _without_errors(found, errors, eligible.any() or at.with_discount)
+    result, description = (
+        None,
+        _without_errors(found, errors, bool(eligible.any()) or at.with_discount),
+    )
     if not description:
         result, description = _errors(at, errors, undetermined, demos, drive, random)
     if result is None:

@@ -6,7 +6,7 @@ cluster. The products of each with the sum of those are then a martingale with m
 
 import numpy as np
 
-from trodden._core.arrays import Floats, totals_by
+from trodden._core.arrays import Floats, Ints, totals_by
 from trodden.exact.diagnostics import Heterogeneity
 from trodden.exact.parameters import Parameters
 from trodden.exact.sensitivity import BLOCK
@@ -37,13 +37,13 @@ def heterogeneity(at: Parameters, cluster: str) -> Heterogeneity | None:
     for run in np.split(order, cuts[1:]):  # whole clusters
         within = times[run] / repeats[run]
         products = _products(gaps[at.chosen[run]], within, decisions.clusters[run])
-        total += repeats[run] @ products
-        variance += repeats[run] @ (products**2 / within)
+        total += float(repeats[run] @ products)
+        variance += float(repeats[run] @ (products**2 / within))
     z = total / np.sqrt(variance) if variance else 0.0
     return Heterogeneity(float(1 + 2 * total / kept.sum()), float(ndtr(-z)), cluster)
 
 
-def _products(scores: Floats, times: Floats, clusters: np.ndarray) -> Floats:
+def _products(scores: Floats, times: Floats, clusters: Ints) -> Floats:
     """Of each score with the sum of the earlier ones in its cluster, over all its repeats."""
     totals = times[:, None] * scores
     earlier = np.cumsum(totals, axis=0) - totals

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import softmax
 
 from trodden._core.arrays import first
-from trodden._core.errors import DivergenceError, InputError, check_whole, listing
+from trodden._core.errors import DivergenceError, InputError, check_whole
 from trodden._core.progress import task
 from trodden._core.seeds import generator
 from trodden.data.demand import Demand
@@ -138,35 +138,25 @@ class RouteFit(LinearFit):
     def actor_in(self, env: Any, seed: int, **options: Any) -> Actor:
         raise InputError("a route model acts on its graph, and not in an environment")
 
-    def on(self, edges: Any) -> "RouteFit":
-        """The same weights on an edited network: a `Graph`, or anything that `Graph.read` takes."""
+    def on(self, edges: Any, weights: Mapping[str, float] | None = None) -> "RouteFit":
+        """The same weights on an edited network: a `Graph`, or anything that `Graph.read` takes.
+
+        A column or a kind of road that is new needs its weight among `weights`.
+        """
         graph = self.graph.changed(edges)
+        names, fit = self._given(graph.new_since(self.graph), weights, graph.source)
+        features = graph.attributes.expanded(names, graph.source, any_level=True)
+        if len(features) != len(names):
+            raise InputError(f"{graph.source}: give a weight for each kind, as in {features[-1]}")
+        graph = replace(graph, feature_names=features)
         policy = replace(
-            self.policy, graph=graph, rewards=graph.values @ self.theta / self.policy.alpha
+            self.policy, graph=graph, rewards=graph.values @ fit.theta / self.policy.alpha
         )
         demand, codes = self.demand, graph.nodes.codes(self.graph.nodes)
         if demand is not None:
             demand = Demand.of(codes[demand.origins], codes[demand.destinations], demand.trips)
-        changed = replace(self, policy=policy, demand=demand, changed=True)
-        return replace(
-            changed, caveats=(*self._without_weights(graph), *changed._unfounded(demand))
-        )
-
-    def _without_weights(self, graph: Graph) -> list[str]:
-        """What is new in an edited network: kinds of road, and columns that used to be all 0."""
-        old = self.graph.attributes.values
-        columns = {n.partition("=")[0] for n in self.feature_names}
-        if not self.graph.picked:
-            columns |= {name.partition("=")[0] for name in old if np.ptp(old[name]) == 0}
-        new = [
-            name
-            for name, values in graph.attributes.values.items()
-            if name.partition("=")[0] in columns and name not in self.feature_names
-            if values.any() and not (name in old and old[name].any())
-        ]
-        return [
-            f"{listing(new)} never occurred in the original network, and counts for nothing"
-        ] * bool(new)
+        changed = replace(fit, policy=policy, demand=demand)
+        return replace(changed, caveats=changed._unfounded(demand))
 
     def _unfounded(self, demand: Demand | None, flows: Flows | None = None) -> tuple[str, ...]:
         """Whether a nudge in what was not learned moves these trips, whose flows may be known."""

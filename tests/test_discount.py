@@ -1,0 +1,148 @@
+"""A discount that the user did not give is estimated with the weights."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.optimize import minimize
+
+import trodden
+
+from helpers import ENTROPIES, METHODS, moves, random_world, table
+from statistics_worlds import coin, covers, errors_of, tosses
+
+
+def joint_optimum(world_at, demos, entropy, start):
+    """By a general optimiser over the weights and the discount, with its Hessian by differences."""
+
+    def loss(x):
+        scores = trodden.plan(world_at(x[-1]), x[:-1], entropy=entropy).score(demos)
+        return scores["loss"] * scores["decisions"]
+
+    best = minimize(loss, start, method="Nelder-Mead", options={"xatol": 1e-5, "fatol": 1e-7}).x
+    steps = 1e-3 * np.eye(len(best))
+    hessian = [
+        [
+            loss(best + a + b) - loss(best + a - b) - loss(best - a + b) + loss(best - a - b)
+            for a in steps
+        ]
+        for b in steps
+    ]
+    return best, np.array(hessian) / 4e-6
+
+
+@pytest.mark.parametrize(
+    ("entropy", "horizon"), [("shannon", None), ("tsallis", None), ("shannon", 8)]
+)
+def test_the_estimate_and_its_errors_are_joint(entropy, horizon):
+    world = random_world(3, features=2, discount=0.7, horizon=horizon)
+    world.weights = np.array([1.0, -0.5])
+    demos = world.planned(entropy).sample(500, length=8)
+
+    def world_at(discount):
+        return trodden.MDP.read(
+            world.transitions, world.features, discount=discount, horizon=horizon
+        )
+
+    method = METHODS[entropy](errors="hessian" if entropy == "shannon" else None)
+    fit = method.fit(demos, world_at("estimate" if horizon else None))
+    best, hessian = joint_optimum(world_at, demos, entropy, [1, -0.5, 0.7])
+    assert [*fit.theta, fit.discount] == pytest.approx(best, abs=1e-4)
+    assert fit.mdp.discount == fit.discount
+    if entropy == "shannon":
+        expected = np.linalg.inv(hessian).diagonal() ** 0.5
+        assert [*errors_of(fit), fit.discount_stderr] == pytest.approx(expected, rel=1e-3)
+
+
+def test_the_grid_demo_without_its_discount(cli):
+    cli("demo grid -o .")
+    run = cli(
+        "fit causal demos.csv --mdp transitions.csv --features features.csv --json -o m.trodden"
+    )
+    assert abs(run.json["discount"] - 0.9) < 3 * run.json["discount_stderr"] < 0.05
+    assert run.json["weights"]["hill_3_0"] == pytest.approx(
+        0.5, abs=2 * run.json["stderr"]["hill_3_0"]
+    )
+    loaded = trodden.load("m.trodden")
+    assert (loaded.discount, loaded.discount_stderr) == (
+        run.json["discount"],
+        run.json["discount_stderr"],
+    )
+    assert "Discount (estimated)" in loaded.summary()
+    assert "\n(discount)" in loaded.summary()
+
+
+def test_it_is_estimated_beside_a_weight_for_each_state():
+    random = np.random.default_rng(0)
+    transitions = random.dirichlet(np.full(16, 0.1), (16, 4))
+    truth = trodden.plan(trodden.MDP.read(transitions, discount=0.7), random.normal(size=16))
+    fit = trodden.CausalIRL().fit(truth.sample(4000, length=10), transitions)
+    assert abs(fit.discount - 0.7) < 3 * fit.discount_stderr < 0.3
+
+
+@pytest.mark.parametrize("entropy", ENTROPIES)
+def test_it_is_assumed_where_the_data_cannot_determine_it(entropy):
+    rows = [("a", "stay", "a"), ("a", "go", "b"), ("b", "stay", "b"), ("b", "go", "a")]
+    saturated = trodden.MDP.read(moves(*rows), table("state x", ("a", 0), ("b", 1)))
+    walks = trodden.plan(saturated, [0.3], entropy=entropy).sample(50)
+    for demos, mdp in ((tosses((30, 10), (25, 15)), coin()), (walks, saturated)):
+        fit = METHODS[entropy]().fit(demos, mdp)
+        assert fit.discount == 0.99
+        assert np.isnan(fit.discount_stderr)
+        assert "assumed, as the data cannot determine it" in fit.diagnostics.notes[0]
+
+
+def test_an_estimate_at_the_end_of_its_range(data):
+    bus = data / "rust_bus"
+    mdp = trodden.MDP.read(bus / "group4_transitions.csv", bus / "features.csv")
+    fit = trodden.CausalIRL().fit(bus / "group4_decisions.csv", mdp)
+    assert fit.discount == 0.9999
+    assert fit.theta == pytest.approx([10.07494, 2.29309], abs=1e-4)
+    assert "at the end of its range" in fit.summary()
+
+
+def test_a_given_discount_and_a_horizons_are_kept():
+    world = random_world(3, discount=0.7)
+    demos = world.planned().sample(200, length=8)
+    for options, kept in (({"discount": 0.99}, 0.99), ({"horizon": 8}, 1)):
+        mdp = trodden.MDP.read(world.transitions, world.features, **options)
+        found = trodden.CausalIRL().fit(demos, mdp).to_dict()
+        assert (found["discount"], found["discount_source"]) == (kept, "given")
+
+
+@pytest.mark.parametrize("entropy", ENTROPIES)
+def test_a_graph_keeps_1_unless_asked(entropy):
+    x, y = np.divmod(np.arange(12), 3)
+    source, target = np.nonzero(np.abs(x[:, None] - x) + np.abs(y[:, None] - y) == 1)
+    edges = {"source": source, "target": target, "time": 1 + np.arange(len(source)) % 3}
+    truth = trodden.plan(
+        trodden.Graph.read(edges, use="time", discount=0.9), [-1.2], entropy=entropy
+    )
+    trips = truth.sample(400)
+    plain, asked = (
+        METHODS[entropy]().fit(trips, trodden.Graph.read(edges, use="time", discount=discount))
+        for discount in (None, "estimate")
+    )
+    assert plain.discount == 1
+    assert abs(asked.discount - 0.9) < 3 * asked.discount_stderr < 0.1
+    assert covers(asked, -1.2).all()
+    assert asked.score(trips)["loss"] == pytest.approx(asked.diagnostics.scores["loss"])
+
+
+def test_a_changed_world_keeps_the_discount_that_the_weights_go_with():
+    world = random_world(3, discount=0.7)
+    mdp = trodden.MDP.read(world.transitions, world.features)
+    fit = trodden.CausalIRL().fit(world.planned().sample(500, length=8), mdp)
+    again = pd.DataFrame(fit.on(mdp).policy.to_dict())
+    pd.testing.assert_frame_equal(again, pd.DataFrame(fit.policy.to_dict()))
+    assert fit.on(world.mdp).discount == 0.7
+
+
+@pytest.mark.parametrize("method", [trodden.MaxEntIRL(), trodden.CausalIRL(objective="features")])
+def test_methods_that_cannot_estimate_it_say_so(method):
+    demos = tosses((30, 10))
+    assert (
+        "assumed, as this method does not estimate it"
+        in method.fit(demos, coin()).diagnostics.notes[0]
+    )
+    with pytest.raises(trodden.InputError, match="give it as a number"):
+        method.fit(demos, coin(discount="estimate"))
