@@ -30,8 +30,11 @@ class Cell:
     counted: bool = False
     discount: float = 0.95
     estimated: bool = False
+    by_action: bool = True  # the features; those of states act only through the dynamics
+    weights: tuple[float, float] = (0.8, -0.4)
 
 
+COUNTED = {"counted": True, "by_action": False, "weights": (2, -1)}
 CELLS = {
     "40 decisions, one each": Cell((1,) * 40),
     "40 decisions, 8 episodes": Cell((5,) * 8),
@@ -47,13 +50,18 @@ CELLS = {
     "21 subjects, sizes 10 to 1,000": Cell(tuple(np.geomspace(10, 1000, 21).astype(int)), 0.2),
     "21 subjects, one with half": Cell((1000,) + (50,) * 20, spread=0.2),
     "21 subjects, one with 90%": Cell((3600,) + (20,) * 20, spread=0.2),
-    "counted, 5,000 decisions": Cell((50,) * 100, counted=True),
-    "counted, 50,000 decisions": Cell((50,) * 1000, counted=True),
-    "counted, 10 subjects": Cell((500,) * 10, spread=0.2, counted=True),
+    "counted, 5,000 decisions": Cell((50,) * 100, **COUNTED),
+    "counted, 50,000 decisions": Cell((50,) * 1000, **COUNTED),
+    "counted, 10 subjects": Cell((500,) * 10, spread=0.2, **COUNTED),
+    "counted, features of actions": Cell((50,) * 100, counted=True),
+    "discount 0.8, 200 decisions": Cell((10,) * 20, discount=0.8, estimated=True),
     "discount 0.8, 1,000 decisions": Cell((20,) * 50, discount=0.8, estimated=True),
     "discount 0.8, 10,000 decisions": Cell((50,) * 200, discount=0.8, estimated=True),
     "discount 0.95, 10,000 decisions": Cell((50,) * 200, estimated=True),
-    "discount 0.8, counted": Cell((50,) * 200, counted=True, discount=0.8, estimated=True),
+    "discount 0.8, counted": Cell((50,) * 400, counted=True, discount=0.8, estimated=True),
+    "discount 0.8, features of states": Cell(
+        (50,) * 200, discount=0.8, estimated=True, by_action=False, weights=(2, -1)
+    ),
     "repaired trips": None,
 }
 
@@ -61,9 +69,9 @@ CELLS = {
 def mdp_samples(cell, entropy, random):
     """The true weights, and then the arguments of each fit."""
     moves = random.dirichlet(np.full(STATES, 0.2), (STATES, 2))
-    # Rewards of states act only through the dynamics, which is the hard case for counting.
-    features = random.normal(size=(STATES, 2) if cell.counted else (STATES, 2, 2))
-    weights = np.array([2, -1] if cell.counted else [0.8, -0.4]) / (1 + (entropy == "tsallis"))
+    features = random.normal(size=(STATES, 2, 2) if cell.by_action else (STATES, 2))
+    # Dynamics can be counted only if the sparse policy rules no action out.
+    weights = np.array(cell.weights) / (1 if entropy == "shannon" else 6 if cell.counted else 2)
     mdp = trodden.MDP.read(moves, features, discount=cell.discount)
     types = weights * (1 + cell.spread * 2 * random.normal(size=(TYPES if cell.spread else 1, 2)))
     plans = [trodden.plan(mdp, each, entropy=entropy) for each in types]

@@ -112,9 +112,9 @@ def test_whole_weights_raise_the_question():
     fit = trodden.CausalIRL().fit(totals("weight"), coin())
     assert fit.weights["x"] == pytest.approx(0.8473, abs=1e-4)
     assert fit.stderr["x"] > 1
-    assert "are they repeats? If so, name the column count" in fit.diagnostics.notes[0]
+    assert "are they repeats? If so, name the column count" in fit.diagnostics.notes[-1]
     fractions = trodden.CausalIRL().fit(totals("weight").assign(weight=[0.7, 0.3]), coin())
-    assert fractions.diagnostics.notes[0] == "Rows were weighted by weight, as sampling weights."
+    assert fractions.diagnostics.notes[-1] == "Rows were weighted by weight, as sampling weights."
 
 
 @pytest.mark.parametrize("entropy", ENTROPIES)

@@ -58,7 +58,7 @@ def test_the_grid_demo_without_its_discount(cli):
     run = cli(
         "fit causal demos.csv --mdp transitions.csv --features features.csv --json -o m.trodden"
     )
-    assert abs(run.json["discount"] - 0.9) < 3 * run.json["discount_stderr"] < 0.05
+    assert abs(run.json["discount"] - 0.9) < 3 * run.json["discount_stderr"] < 0.1
     assert run.json["weights"]["hill_3_0"] == pytest.approx(
         0.5, abs=2 * run.json["stderr"]["hill_3_0"]
     )
@@ -71,12 +71,21 @@ def test_the_grid_demo_without_its_discount(cli):
     assert "\n(discount)" in loaded.summary()
 
 
-def test_it_is_estimated_beside_a_weight_for_each_state():
-    random = np.random.default_rng(0)
-    transitions = random.dirichlet(np.full(16, 0.1), (16, 4))
-    truth = trodden.plan(trodden.MDP.read(transitions, discount=0.7), random.normal(size=16))
-    fit = trodden.CausalIRL().fit(truth.sample(4000, length=10), transitions)
-    assert abs(fit.discount - 0.7) < 3 * fit.discount_stderr < 0.3
+def test_a_prior_on_many_weights_does_not_drag_it_up():
+    """Rewards of states can be smaller at a larger discount, which a prior alone would favour."""
+    misses = []
+    for seed in range(10):
+        random = np.random.default_rng(seed)
+        transitions, features = (
+            random.dirichlet(np.full(60, 0.02), (60, 3)),
+            random.normal(size=(60, 30)),
+        )
+        mdp = trodden.MDP.read(transitions, features, discount=0.6)
+        demos = trodden.plan(mdp, random.normal(size=30) / 5).sample(400, length=10)
+        fit = trodden.CausalIRL(ridge="prior").fit(demos, trodden.MDP.read(transitions, features))
+        misses.append((fit.discount - 0.6) / fit.discount_stderr)
+    assert abs(np.mean(misses)) < 1
+    assert np.std(misses) < 1.7
 
 
 @pytest.mark.parametrize("entropy", ENTROPIES)

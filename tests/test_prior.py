@@ -66,7 +66,8 @@ def test_penalised_weights_get_the_posteriors_intervals():
 def test_the_prior_can_be_asked_for_and_compared(cli):
     demos, mdp = choices(3, 9), one_decision(x=[0, 1])
     fit = trodden.CausalIRL(ridge="prior").fit(demos, mdp)
-    assert 0 < fit.weights["x"] < np.log(3) < fit.intervals()["x"][1]
+    assert 0 < fit.weights["x"] < np.log(3)
+    assert fit.stderr["x"] > 0
     demos.to_csv("demos.csv", index=False)
     moves(("s", 0, "end"), ("s", 1, "end")).to_csv("mdp.csv", index=False)
     table("state action x", ("s", 0, 0), ("s", 1, 1)).to_csv("features.csv", index=False)

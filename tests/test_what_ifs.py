@@ -35,8 +35,8 @@ def test_a_column_that_was_left_out_or_is_all_0_needs_none():
 
 
 def test_a_new_column_of_an_array_needs_its_weight_and_is_saved(tmp_path):
-    fit = trodden.CausalIRL().fit(choices(10, 30), trodden.MDP.read(ENDS, [[[0], [0]], [[0], [1]]]))
-    world = fit.mdp.changed(features=[[[0, 0], [0, 0]], [[0, 1], [1, 0]]])
+    fit = trodden.CausalIRL().fit(choices(10, 30), trodden.MDP.read(ENDS, np.c_[[0, 0, 0, 1]]))
+    world = fit.mdp.changed(features=np.c_[[0, 0, 0, 1], [0, 0, 1, 0]])
     with pytest.raises(trodden.InputError, match="no weight for x1"):
         fit.on(world)
     with pytest.raises(trodden.InputError, match="has a weight for x0"):

@@ -1,6 +1,7 @@
 """Progress bars on standard error, drawn only inside `show_progress` and on a terminal."""
 
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -9,6 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+_BRIEF = 0.2  # seconds
 _display: ContextVar["Progress | None"] = ContextVar("display", default=None)
 
 
@@ -45,8 +47,20 @@ def task(description: str, total: int | None = None) -> Iterator[Callable[[str],
     if display is None:
         yield lambda status: None
         return
-    bar = display.add_task(description, total=total, status="")
+    # Each new bar redraws the screen, which would cost a brief inner task more than its work.
+    began, done = time.monotonic(), 0
+    bar = None if display.task_ids else display.add_task(description, total=total, status="")
+
+    def advance(status: str) -> None:
+        nonlocal bar, done
+        done += 1
+        if bar is None and time.monotonic() - began > _BRIEF:
+            bar = display.add_task(description, total=total, status="")
+        if bar is not None:
+            display.update(bar, completed=done, status=status)
+
     try:
-        yield lambda status: display.update(bar, advance=1, status=status)
+        yield advance
     finally:
-        display.remove_task(bar)
+        if bar is not None:
+            display.remove_task(bar)

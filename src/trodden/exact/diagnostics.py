@@ -10,7 +10,7 @@ from trodden._core.arrays import Floats, Ints, ReadOnlyArrays
 from trodden.exact.identification import Unlearnable
 
 LIMIT_LEVEL = 0.95  # of the limits of unbounded weights
-_SIGNIFICANT = 0.001
+SIGNIFICANT = 0.001
 
 
 def t_quantile(degrees_of_freedom: Any, level: float) -> Any:
@@ -22,24 +22,25 @@ def t_quantile(degrees_of_freedom: Any, level: float) -> Any:
 
 @dataclass(frozen=True)
 class Heterogeneity:
-    """A test of whether the clusters differ in their weights."""
+    """A test of whether the clusters differ in their weights, by the weight that differs most."""
 
-    ratio: float  # of the variance of their scores to that of independent decisions
-    p_value: float
     cluster: str
+    feature: str
+    ratio: float  # of the variance of the clusters' scores to that of independent decisions
+    p_value: float  # allowing for the number of weights
 
     @property
     def is_clear(self) -> bool:
-        return self.p_value < _SIGNIFICANT
+        return self.p_value < SIGNIFICANT
 
     def __str__(self) -> str:
         if not self.is_clear:
             return f"No clear sign that one {self.cluster} differs from another in its weights."
         return (
-            f"One {self.cluster} differs from another: scores summed by {self.cluster} vary "
-            f"{self.ratio:.3g} times as much as independent decisions allow (p < {_SIGNIFICANT}). "
-            "The weights are those of the pooled choices and may be nobody's own; lasting "
-            "differences pass for habit or a cost of switching."
+            f"One {self.cluster} differs from another: for {self.feature}, scores summed by "
+            f"{self.cluster} vary {self.ratio:.3g} times as much as independent decisions allow "
+            f"(p < {SIGNIFICANT}). The weights fit the pooled choices and may be nobody's own, "
+            "since lasting differences pass for habit or a cost of switching."
         )
 
 

@@ -16,7 +16,7 @@ from trodden.report.verdict import Finding, graded, percent
 _LEAST_DECISIONS = 200  # to judge predictions by
 _FEW_EPISODES = 5
 _DECISIONS_PER_WEIGHT = 50  # with fewer, scores on the fitted data are too flattering to use
-_OVERDISPERSED = 1.2, 2.0  # ratios of variances, for a caution and a failure
+_OVERDISPERSED = 1.5, 2.0  # ratios of variances, for a caution and a failure
 _WORTH_NOTING = 0.02  # a gain over a rival, as a share of its error
 
 AS_FITTED = "These seem to be the demonstrations it was fitted to."

@@ -1,4 +1,4 @@
-"""A test of whether people, or episodes, differ in their weights (White 1982; Chesher 1984).
+"""A test of whether people, or episodes, differ in some weight (White 1982; Chesher 1984).
 
 If one reward explains everybody, a decision's score cannot be foreseen from the earlier ones in its
 cluster. The products of each with the sum of those are then a martingale with mean 0.
@@ -7,7 +7,7 @@ cluster. The products of each with the sum of those are then a martingale with m
 import numpy as np
 
 from trodden._core.arrays import Floats, Ints, totals_by
-from trodden.exact.diagnostics import Heterogeneity
+from trodden.exact.diagnostics import SIGNIFICANT, Heterogeneity
 from trodden.exact.parameters import Parameters
 from trodden.exact.sensitivity import BLOCK
 
@@ -16,37 +16,41 @@ def heterogeneity(at: Parameters, cluster: str) -> Heterogeneity | None:
     """None unless there are several clusters, and some with several decisions."""
     from scipy.special import ndtr
 
-    decisions = at.point.evidence.decisions
+    problem, decisions = at.point.problem, at.point.evidence.decisions
     if not 1 < decisions.cluster_repeats.sum() < decisions.total:
         return None
-    gaps = at.gaps[:, : at.point.problem.size]
     repeats = decisions.cluster_repeats[decisions.clusters]
-    times = np.broadcast_to(1.0 if decisions.counts is None else decisions.counts, len(decisions))
-    seen = totals_by(at.chosen, times, len(gaps))
-    gaps = gaps - seen @ gaps / seen.sum()  # a prior, or sampling weights, leave a common part
-    sizes, axes = np.linalg.eigh(gaps.T @ (seen[:, None] * gaps))
-    if not (kept := sizes > max(1e-10 * sizes[-1], 1e-12)).any():
+    counts = np.broadcast_to(1.0 if decisions.counts is None else decisions.counts, len(decisions))
+    seen, gaps = totals_by(at.chosen, counts, len(at.gaps)), at.gaps[:, : problem.size]
+    means = seen @ gaps / seen.sum()  # which a prior, or sampling weights, leave
+    squares = seen @ gaps**2 - seen.sum() * means**2
+    if not len(places := np.flatnonzero(squares > 1e-10 * max(squares.max(), 1))):
         return None
-    gaps = gaps @ (axes[:, kept] / np.sqrt(sizes[kept]))
-    order = np.argsort(decisions.clusters, kind="stable")
-    starts = np.flatnonzero(np.diff(decisions.clusters[order], prepend=-1))
-    cuts = np.unique(
-        starts[starts.searchsorted(range(0, len(order), BLOCK // kept.sum() + 1), "right") - 1]
-    )
-    total = variance = 0.0
-    for run in np.split(order, cuts[1:]):  # whole clusters
-        within = times[run] / repeats[run]
-        products = _products(gaps[at.chosen[run]], within, decisions.clusters[run])
-        total += float(repeats[run] @ products)
-        variance += float(repeats[run] @ (products**2 / within))
-    z = total / np.sqrt(variance) if variance else 0.0
-    return Heterogeneity(float(1 + 2 * total / kept.sum()), float(ndtr(-z)), cluster)
+    totals, variances = np.zeros((2, problem.size))
+    for run in _whole_clusters(decisions.clusters, BLOCK // problem.size + 1):
+        within = counts[run] / repeats[run]
+        products = _products(gaps[at.chosen[run]] - means, within, decisions.clusters[run])
+        totals += repeats[run] @ products
+        variances += (repeats[run] / within) @ products**2
+    ratios = 1 + 2 * totals[places] / squares[places]
+    z = totals[places] / np.sqrt(np.maximum(variances[places], 1e-300))
+    p_values = np.minimum(len(places) * ndtr(-z), 1)  # by Bonferroni's rule
+    worst = np.lexsort((ratios, -np.maximum(p_values, SIGNIFICANT)))[-1]
+    feature = problem.mdp.feature_names[places[worst]]
+    return Heterogeneity(cluster, feature, float(ratios[worst]), float(p_values[worst]))
 
 
-def _products(scores: Floats, times: Floats, clusters: Ints) -> Floats:
+def _whole_clusters(clusters: Ints, size: int) -> list[Ints]:
+    """The decisions in runs of about that size, each cluster's together and in order."""
+    order = np.argsort(clusters, kind="stable")
+    ranked = clusters[order]
+    return np.split(order, np.unique(ranked.searchsorted(ranked[::size]))[1:])
+
+
+def _products(scores: Floats, counts: Floats, clusters: Ints) -> Floats:
     """Of each score with the sum of the earlier ones in its cluster, over all its repeats."""
-    totals = times[:, None] * scores
+    totals = counts[:, None] * scores
     earlier = np.cumsum(totals, axis=0) - totals
     firsts = np.flatnonzero(np.diff(clusters, prepend=-1))
     earlier -= np.repeat(earlier[firsts], np.diff(firsts, append=len(clusters)), axis=0)
-    return np.einsum("ij,ij->i", totals, earlier + (totals - scores) / 2)
+    return totals * (earlier + (totals - scores) / 2)
