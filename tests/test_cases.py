@@ -120,7 +120,7 @@ def test_no_finite_optimum(method, count):
     assert fit.converged
     assert 0 < fit.weights["size"] < 20
     assert fit.ridge > 0
-    assert f"Ridge: {fit.ridge:.3g} (by cross-validation" in fit.summary()
+    assert f"Ridge: {fit.ridge:.3g} (a prior scaled" in fit.summary()
 
 
 FILES = {

@@ -15,23 +15,22 @@ from helpers import ENTROPIES, METHODS, random_world
 from statistics_worlds import covers, errors_of
 
 
-def twenty_states(seed=0, shape=(20, 2)):
+def twenty_states(seed=0):
     random = np.random.default_rng(seed)
-    transitions, features = random.dirichlet(np.full(20, 0.2), (20, 2)), random.normal(size=shape)
+    transitions, features = random.dirichlet(np.full(20, 0.2), (20, 2)), random.normal(size=(20, 2))
     return trodden.plan(trodden.MDP.read(transitions, features, discount=0.95), [2, -1]), features
 
 
-@pytest.mark.parametrize("shape", [(20, 2), (20, 2, 2)])
-def test_intervals_cover_the_truth(shape):
+def test_intervals_cover_the_truth():
     covered = []
     for world in range(4):
-        truth, features = twenty_states(world, shape)
+        truth, features = twenty_states(world)
         for seed in range(25):
             demos = truth.sample(100, length=50, seed=seed)
             with suppress(trodden.InputError):  # if some pair was never tried
                 mdp = trodden.MDP.count(demos, features, discount=0.95)
                 covered.append(covers(trodden.CausalIRL().fit(demos, mdp), truth.theta))
-    assert len(covered) > 20
+    assert len(covered) > 50
     assert np.mean(covered) >= 0.88
 
 

@@ -71,7 +71,10 @@ def test_a_changed_graph_keeps_the_levels_meaning():
         np.log(2 * np.e + 1 / np.e)
     )
     assert fit.on(frame.assign(road="x")).policy.value(0, 1) == pytest.approx(np.log(3 / np.e))
-    assert "road=z never occurred" in fit.on(frame.assign(road=["x", "z", "y"])).caveats[0]
+    with pytest.raises(trodden.InputError, match="no weight for road=z"):
+        fit.on(frame.assign(road=["x", "z", "y"]))
+    new = fit.on(frame.assign(road="z"), {"road=z": 2})
+    assert new.policy.value(0, 1) == pytest.approx(np.log(3 * np.e))
 
 
 def test_row_order_and_names_do_not_matter():
@@ -147,7 +150,7 @@ def test_a_graph_that_osmnx_builds(tmp_path):
         (
             trips("ab", "abd"),
             "row 4: in episode 1, edges has no edge from node 'b' to node 'd'",
-            {0: "ab", 1: "ab", "1#2": "d"},
+            {0: "ab", 1: "abd"},
             (0, 0, 1),
         ),
         (
@@ -160,7 +163,7 @@ def test_a_graph_that_osmnx_builds(tmp_path):
         (
             trips(["ab", "ab", "bc", "da"], column="edge"),
             "row 1: in episode 0, this edge starts at node 'a'",
-            {0: "abc", "0#2": "da"},
+            {0: "abcda"},
             (1, 0, 1),
         ),
         (
@@ -177,7 +180,14 @@ def test_a_broken_trip_is_an_error_until_it_is_repaired(given, message, repaired
         Trips.read(given, graph)
     found = Trips.read(given, graph, repair=True)
     assert (paths(found.demos), tuple(found.repairs.values())) == (repaired, counts)
-    assert not found.demos.gaps
+    assert found.demos.gaps == found.repairs["breaks"]
+
+
+def test_rows_that_cannot_reach_the_destination_are_dropped_in_a_repair():
+    graph = Graph.read(table("source target", ("a", "b"), ("b", "x"), ("b", "c"), ("c", "d")))
+    found = Trips.read([list("abxd")], graph, repair=True)
+    assert paths(found.demos) == {0: "abd"}
+    assert (found.repairs["stranded rows dropped"], found.demos.gaps) == (1, 1)
 
 
 def test_turns_are_told_by_their_side():
@@ -261,7 +271,7 @@ def test_the_command_line_repairs(cli, model):
     assert "need --repair" in cli("inspect broken.csv --graph edges.csv").out
     found = cli("fit sparse broken.csv --graph edges.csv --repair --json").json
     assert found["repairs"] == {
-        "trips": {"repeats dropped": 1, "unknown rows dropped": 0, "splits": 1}
+        "trips": {"repeats dropped": 1, "unknown rows dropped": 0, "breaks": 1}
     }
     assert cli("evaluate model.trodden broken.csv --repair --json").json["trips"] == 3
 

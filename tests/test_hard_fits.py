@@ -86,8 +86,8 @@ def test_notes_say_what_was_assumed():
     fit = trodden.CausalIRL(cluster="site").fit(
         rows, trodden.MDP.count(rows, random_world(0).features)
     )
-    for words in ("fewer than 20 clusters", "sampling weights", "counted", "30 episodes"):
-        assert words in " ".join(fit.diagnostics.notes)
+    for words in ("(3 clusters)", "sampling weights", "counted", "30 episodes"):
+        assert words in " ".join([fit.diagnostics.errors, *fit.diagnostics.notes])
 
 
 def test_a_fit_can_be_copied():

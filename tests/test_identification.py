@@ -83,11 +83,6 @@ def test_a_rare_choice_is_not_unbounded(entropy):
     assert fit.policy.probabilities("s")[1] == pytest.approx(1 / 200_001, rel=1e-3)
 
 
-def test_the_ridge_is_0_from_fifty_decisions_per_weight(entropy):
-    fits = [METHODS[entropy]().fit(choices(n, 30), one_decision(x=[0, 1])) for n in (19, 20)]
-    assert fits[0].ridge > 0 == fits[1].ridge
-
-
 def test_with_no_ridge_an_unbounded_direction_is_reported(entropy):
     fit = METHODS[entropy](ridge=0).fit(choices(0, 100), one_decision(x=[0, 1]))
     assert fit.diagnostics.unbounded == ("x",)

@@ -175,7 +175,7 @@ def test_the_default_form_minimises_the_penalised_loss(world, parts, entropy):
     best = minimize(loss, np.zeros(3), method="BFGS", options={"gtol": 1e-4})
     assert fit.converged
     assert fit.theta == pytest.approx(best.x, abs=2e-3)
-    assert np.isnan(list(fit.stderr.values())).all()
+    assert "doubt about the prior" in fit.diagnostics.errors
 
 
 def test_the_penalised_hessian_matches_differences_of_the_gradient(world, parts):

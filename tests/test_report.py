@@ -253,7 +253,7 @@ def test_real_data(data):
     assert (found.verdict.level, found.action_table.is_along_an_axis) == ("pass", True)
     moves = pd.read_csv(mouse / "transitions.csv")  # with stays that no mouse makes, and without
     true_moves = moves.query("state != next_state or (state == 0 and action == 3)")
-    for table, level in ((moves, "fail"), (true_moves, "pass")):
+    for table, level in ((moves, "fail"), (true_moves, "caution")):  # its windows differ
         fit = CausalIRL().fit(mouse / "walks.csv", table)
         assert review(fit, mouse / "walks.csv", mouse / "nodes.csv").verdict.level == level
     roads, trips = Graph.read(taxis / "edges.csv"), taxis / "train_1000.csv"

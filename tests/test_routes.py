@@ -250,8 +250,8 @@ def test_what_was_never_seen_is_named_in_a_what_if():
         *[(i, *row) for i in range(100) for row in (("a", int(i < 30)), ("b", None))],
     )
     fit = trodden.CausalIRL().fit(given, Graph.read(frame))
-    (caveat,) = fit.on(frame.assign(toll=[5, 0, 0, 0], road=["ferry", *["street"] * 3])).caveats
-    assert caveat.startswith("toll, road=ferry never occurred")
+    with pytest.raises(trodden.InputError, match="no weight for toll, road=ferry"):
+        fit.on(frame.assign(toll=[5, 0, 0, 0], road=["ferry", *["street"] * 3]))
     fit = trodden.CausalIRL().fit(given, Graph.read(frame.assign(toll=[0, 0, 1, 0])))
     assert not fit.flows().warnings
     assert "toll" in fit.flows(table("origin destination trips", ("x", "y", 1))).warnings[0]

@@ -6,10 +6,7 @@ import trodden
 from trodden.exact import problem
 
 from helpers import ENTROPIES, METHODS, choices, one_decision, random_world
-
-
-def errors_of(fit):
-    return np.array(list(fit.stderr.values()))
+from statistics_worlds import errors_of
 
 
 @pytest.mark.parametrize(
@@ -63,14 +60,6 @@ def test_copies_within_a_cluster_add_no_certainty():
     assert trodden.CausalIRL().fit(thrice, mdp).stderr["x"] == pytest.approx(alone / 3**0.5)
 
 
-@pytest.mark.parametrize(
-    ("episodes", "units"), [(19, "per decision"), (20, "clustered by episode")]
-)
-def test_episodes_are_clusters_from_twenty(episodes, units):
-    truth = random_world(0).planned()
-    assert units in trodden.CausalIRL().fit(truth.sample(episodes), truth.mdp).summary()
-
-
 def test_weights_count_as_repeats_in_the_likelihood():
     rows = {"episode": [0, 1], "state": ["s", "s"], "action": [0, 1], "weight": [30, 90]}
     weighted, repeated = (
@@ -92,9 +81,8 @@ def test_the_bootstrap_agrees_with_the_sandwich(entropy):
     assert errors_of(fits[1]) == pytest.approx(errors_of(fits[0]), rel=0.2)
 
 
-def test_penalised_weights_get_errors_only_from_the_bootstrap():
+def test_the_bootstrap_follows_its_seed():
     demos, mdp = choices(10, 20), one_decision(x=[0, 1])
-    assert np.isnan(trodden.CausalIRL(ridge=1).fit(demos, mdp).stderr["x"])
     fits = [
         trodden.CausalIRL(ridge=1, errors="bootstrap").fit(demos, mdp, seed=s) for s in (0, 0, 1)
     ]
@@ -118,6 +106,6 @@ def test_with_many_features_errors_come_on_request(monkeypatch):
     dense = trodden.CausalIRL().fit(demos, truth.mdp)
     monkeypatch.setattr(problem, "FEW_FEATURES", 2)
     assert np.isnan(trodden.CausalIRL().fit(demos, truth.mdp).covariance).all()
-    asked = trodden.CausalIRL(errors="cluster").fit(demos, truth.mdp)
+    asked = trodden.CausalIRL(errors="jackknife").fit(demos, truth.mdp)
     assert asked.theta == pytest.approx(dense.theta, abs=1e-5)
     assert asked.covariance == pytest.approx(dense.covariance, rel=1e-3)

@@ -236,6 +236,16 @@ class Graph(ReadOnlyArrays):
         """The nodes from which one of these can be reached."""
         return reached(self._backwards, destinations)
 
+    def can_reach(self, destinations: Ints, nodes: Ints) -> Bools:
+        """Whether each node can reach the destination beside it."""
+        parts = self.parts
+        found = parts[destinations] == parts[nodes]
+        apart = np.flatnonzero(~found)
+        apart = apart[np.argsort(parts[destinations[apart]], kind="stable")]
+        for pairs in np.split(apart, np.flatnonzero(np.diff(parts[destinations[apart]])) + 1):
+            found[pairs] = self.reaching(destinations[pairs[:1]])[nodes[pairs]]
+        return found
+
     @cached_property
     def _backwards(self) -> Sparse:
         return self.matrix(np.ones(len(self))).T.tocsr()

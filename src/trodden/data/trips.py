@@ -43,6 +43,8 @@ class Trips:
             if not (kept := ~repeats & ~unknown).any():
                 raise InputError(f"{demos.origin.name}: no row is in {graph.source}")
             repairs = {"repeats dropped": repeats.sum(), "unknown rows dropped": unknown.sum()}
+            if (stranded := _stranded(demos, graph, nodes, edges, kept)).any():
+                repairs["stranded rows dropped"], kept = stranded.sum(), kept & ~stranded
             # Steps close up over what is dropped, and real gaps stay.
             steps = demos.steps - _within(demos, np.cumsum(~kept))
             demos = replace(demos, steps=steps).of_rows(kept)
@@ -102,6 +104,16 @@ def _repeats(demos: Demonstrations, graph: Graph, nodes: Ints, edges: Ints) -> B
         cells, loops = edges, np.append(graph.tails == graph.heads, False)[edges]
     repeats: Bools = demos.continues & (cells == np.roll(cells, -1)) & ~loops & (cells != MISSING)
     return repeats
+
+
+def _stranded(demos: Demonstrations, graph: Graph, nodes: Ints, edges: Ints, kept: Bools) -> Bools:
+    """The kept rows, before some break, from which the trip's destination cannot be reached."""
+    rows, stranded = np.flatnonzero(kept), np.zeros(len(kept), dtype=bool)
+    reached = nodes[rows] if demos.states.filled.any() else graph.heads[edges[rows]]
+    episodes = demos.episode_codes[rows]
+    destinations = reached[episodes.searchsorted(episodes, side="right") - 1]
+    stranded[rows] = ~graph.can_reach(destinations, reached)
+    return stranded
 
 
 def _joined(graph: Graph, nodes: Ints, edges: Ints) -> Bools:

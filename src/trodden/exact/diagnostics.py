@@ -27,6 +27,7 @@ class Heterogeneity:
     cluster: str
     feature: str
     ratio: float  # of the variance of the clusters' scores to that of independent decisions
+    mean_ratio: float  # over all the weights
     p_value: float  # allowing for the number of weights
 
     @property

@@ -1,14 +1,15 @@
 """Estimating the discount, by Newton's method on the loss at the best weights for each discount."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from trodden._core.arrays import Floats
 from trodden._core.errors import DivergenceError
 from trodden._core.progress import task
-from trodden.exact.newton import Driver, Solution
-from trodden.exact.objective import Point
+from trodden.exact.newton import Driver
+from trodden.exact.objective import Point, Ridge
 from trodden.exact.parameters import Parameters
 
 LEAST_DISCOUNT = 0.001  # at 0 the rewards of states would have no effect at all
@@ -28,18 +29,21 @@ def _profile(matrix: Floats) -> tuple[float, Floats]:
     return float(matrix[-1, -1] + matrix[-1, :-1] @ follow), follow
 
 
-def best_discount(solution: Solution, drive: Driver) -> Solution:
-    """From the best weights at some discount. The signs of the slope keep a bracket round it."""
-    low, high = -np.inf, np.inf
+def best_discount(start: Point, drive: Driver) -> Point:
+    """The start's penalties at the best discount, and at the weights that are best there without.
+
+    Penalties take no part, since they would favour whichever discount makes the weights small.
+    """
+    point = drive(replace(start, ridge=Ridge(), roughness=None)).point
+    low, high = -np.inf, np.inf  # the signs of the slope keep a bracket round the best
     with task("Estimating the discount") as advance:
         for _ in range(_MOST_STEPS):
-            point = solution.point
             discount, at = point.problem.discount, Parameters(point, with_discount=True)
             advance(f"trying {discount:.4f}")
             curvature, follow = _profile(at.hessian)
             if curvature <= 0:
-                curvature, follow = _profile(at.information + at.penalty)
-            slope = at.by_discount(lambda near: near.data_loss) + _prior_slope(at)
+                curvature, follow = _profile(at.information)
+            slope = at.by_discount(lambda near: near.data_loss)
             low, high = (low, discount) if slope > 0 else (discount, high)
             curvature = max(curvature, abs(slope) / _LONGEST_STEP, 1e-300)
             aim = np.clip(
@@ -53,26 +57,14 @@ def best_discount(solution: Solution, drive: Driver) -> Solution:
             if trial is None:
                 low, high = (aim, high) if aim < discount else (low, aim)
             else:
-                solution = trial
-    return solution
+                point = trial
+    return replace(point, ridge=start.ridge, roughness=start.roughness)
 
 
-def _prior_slope(at: Parameters) -> float:
-    """Of the Laplace evidence's volume term, without which small weights would decide."""
-    point = at.point
-    if not point.ridge.strength:
-        return 0.0
-    masses = point.evidence.visits, point.sensitivity.choice_curvature
-    change = at.by_discount(lambda near: near.sensitivity.matrix(*masses))
-    basis = np.eye(len(change)) if point.ridge.basis is None else point.ridge.basis
-    ratio = np.linalg.solve(basis.T @ point.information @ basis, basis.T @ change @ basis)
-    return float(point.evidence.dispersion * np.trace(ratio) / 2)
-
-
-def _refitted(point: Point, discount: float, follow: Floats, drive: Driver) -> Solution | None:
+def _refitted(point: Point, discount: float, follow: Floats, drive: Driver) -> Point | None:
     problem, starts = point.problem.discounted(discount), []
     for step in (follow * (discount - point.problem.discount), 0.0):
         with suppress(DivergenceError):
             starts.append(point.within(problem, step))
     solution = drive(min(starts, key=lambda start: start.loss)) if starts else None
-    return solution if solution and solution.converged else None
+    return solution.point if solution and solution.converged else None

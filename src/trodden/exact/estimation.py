@@ -23,7 +23,6 @@ RidgeSetting: TypeAlias = float | Literal["auto", "prior"]
 
 _MANY = 10  # weights
 _PATIENCE = 20  # iterations
-_MOST_ROUNDS = 4  # of choosing the discount and the prior's scale in turn
 _FINITE = "automatic: the data determine a finite optimum"
 
 
@@ -55,20 +54,17 @@ def estimate(
 ) -> Estimate:
     """`with_discount`, that is estimated too if the data determine it."""
     origin = replace(Point.start(problem, evidence, Ridge()), roughness=roughness)
-    assumed = found = _weights(origin, origin, ridge, drive)
+    assumed = _weights(origin, origin, ridge, drive)
     if not with_discount:
         return assumed
     if not problem.is_dense:
         return replace(assumed, assumption="the problem is too large to estimate it")
-    if not is_determined(found.solution.point):
+    if not is_determined(assumed.solution.point):
         return replace(assumed, assumption="the data cannot determine it")
-    for _ in range(_MOST_ROUNDS):
-        point = best_discount(found.solution, drive).point
-        origin = replace(Point.start(point.problem, evidence, Ridge()), roughness=roughness)
-        found = _weights(origin, replace(point, ridge=Ridge()), ridge, drive)
-        change = found.solution.point.loss - point.loss
-        if abs(change) < 0.1 * evidence.dispersion:
-            break
+    point = best_discount(assumed.solution.point, drive)
+    origin = replace(Point.start(point.problem, evidence, Ridge()), roughness=roughness)
+    # Weights that needed a penalty may have run far off without it.
+    found = _weights(origin, origin if point.ridge.strength else point, ridge, drive)
     if assumed.converged and not found.converged:
         return replace(assumed, assumption="the search for it failed")
     return replace(found, with_discount=True)
@@ -147,28 +143,29 @@ def _fixed(start: Point, ridge: float, drive: Driver) -> Estimate:
 
 def _automatic(origin: Point, start: Point, drive: Driver) -> Estimate:
     problem, prior = start.problem, partial(_with_prior, origin, start, drive=drive)
-    if problem.mdp.features.indicators:
+    seen = start.evidence.visits.any(axis=0) | problem.mdp.dynamics.terminal
+    if problem.mdp.features.indicators and (problem.size > _MANY or not seen.all()):
         return prior(None, cause="as there is a weight for each state")
     if not Identification(start).is_complete:
         return prior(None, cause="as there are too many weights to confirm a finite optimum")
     # With many weights, chasing an optimum that is not there would take most of the time.
     free = _run(start, drive if problem.is_dense else partial(drive, iterations=_PATIENCE))
-    unbounded, stop = free.identification.unbounded, free.solution.stop
-    if not unbounded.size:
+    unbounded, flat = free.identification.unbounded, free.identification.unlearnable
+    # Directions may also run off so far that they stop having any effect, and look unlearnable.
+    lost = flat.size and flat.shape[1] > Identification(origin).unlearnable.shape[1]
+    if not (unbounded.size or lost):
+        stop = free.solution.stop
         if free.converged:
             return replace(_shortest(free, drive), reason=_FINITE)
         if stop is Stop.DIVERGING or (stop is not Stop.UNBOUNDED and problem.size <= _MANY):
             return replace(free, reason="automatic")  # a prior would only hide the failure
-    # Some directions look unlearnable only from so far out, so the prior covers those too.
-    covered = involved(np.hstack([unbounded, free.identification.unlearnable]))
     # Where many weights run off together, their posterior says more than a limit for each would.
-    count = involved(unbounded).sum()
-    few = (
-        unbounded if 0 < count <= _MANY or 0 < count == unbounded.shape[1] < problem.size else None
-    )
-    if unbounded.size and problem.is_dense and not covered.all():
+    count, covered = involved(unbounded).sum(), involved(np.hstack([unbounded, flat]))
+    apart = count == unbounded.shape[1] < problem.size
+    few = unbounded if count and (count <= _MANY or apart) else None
+    if (unbounded.size or lost) and problem.is_dense and not covered.all():
         found = prior(covered, cause="on the weights that have no finite optimum")
-        if found.converged and not found.identification.unbounded.size:
+        if found.solution.stop is not Stop.UNBOUNDED and not found.identification.unbounded.size:
             return replace(found, unbounded=few)
     return replace(prior(None, cause="as no finite optimum was found"), unbounded=few)
 
@@ -181,7 +178,16 @@ def _with_prior(
     basis = None if covered is None else np.eye(len(covered))[:, covered]
     centred = replace(centred, ridge=replace(centred.ridge, basis=basis))
     near = with_best_scale(centred, centred if start is origin else start, drive)
-    return replace(_solve(near, drive), reason=f"a prior scaled by the evidence, {cause}")
+    found = _solve(near, drive)
+    if start.evidence.surprises is not None:
+        # Lucky outcomes make this loss fall linearly, far past what the decisions support.
+        own, aim = (
+            np.linalg.norm(p.weights - near.ridge.centre) for p in (found.solution.point, near)
+        )
+        if own > aim > 0:
+            stronger = replace(near.ridge, strength=near.ridge.strength * float(f"{own / aim:.2g}"))
+            found = _solve(replace(near, ridge=stronger), drive)
+    return replace(found, reason=f"a prior scaled by the evidence, {cause}")
 
 
 def _run(start: Point, drive: Driver) -> Estimate:

@@ -48,8 +48,17 @@ class Parameters:
 
     @cached_property
     def penalty(self) -> Floats:
-        """The Hessian of the penalties."""
-        return self.padded(self.point.penalised(np.zeros((self.point.problem.size,) * 2)))
+        """The Hessian of the penalties.
+
+        The discount trades off with the overall size of the weights, which a penalty must not seem
+        to pin down. So that is left free if the discount is estimated.
+        """
+        point = self.point
+        penalty = point.penalised(np.zeros((point.problem.size,) * 2))
+        offset = point.weights - point.ridge.centre
+        if self.with_discount and (size := offset @ penalty @ offset) > 0:
+            penalty = penalty - np.outer(penalty @ offset, penalty @ offset) / size
+        return self.padded(penalty)
 
     @cached_property
     def hessian(self) -> Floats:

@@ -11,12 +11,12 @@ from trodden.exact.newton import Stop
 from trodden.exact.weights import LinearFit
 from trodden.report.forecasts import Calibration, Forecast
 from trodden.report.reviews import Review
-from trodden.report.verdict import Finding, graded, percent
+from trodden.report.verdict import Finding, Level, graded, percent
 
 _LEAST_DECISIONS = 200  # to judge predictions by
 _FEW_EPISODES = 5
 _DECISIONS_PER_WEIGHT = 50  # with fewer, scores on the fitted data are too flattering to use
-_OVERDISPERSED = 1.5, 2.0  # ratios of variances, for a caution and a failure
+_OVERDISPERSED = 1.5  # a ratio of variances
 _WORTH_NOTING = 0.02  # a gain over a rival, as a share of its error
 
 AS_FITTED = "These seem to be the demonstrations it was fitted to."
@@ -107,8 +107,10 @@ def _of_heterogeneity(test: Heterogeneity | None) -> Finding:
         return Finding("note", "heterogeneity", f"{text} one decision, and standard errors.")
     if not test.is_clear:
         return Finding("pass", "heterogeneity", str(test))
-    level = graded(test.ratio, *_OVERDISPERSED)
-    return Finding("note" if level == "pass" else level, "heterogeneity", str(test))
+    if test.ratio < _OVERDISPERSED:
+        return Finding("note", "heterogeneity", str(test))
+    level: Level = "caution" if test.mean_ratio < _OVERDISPERSED else "fail"
+    return Finding(level, "heterogeneity", str(test))
 
 
 def of_predictions(forecast: Forecast, ruled_out: float, flattery: float = 0) -> Iterator[Finding]:

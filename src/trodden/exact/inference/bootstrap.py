@@ -51,10 +51,9 @@ def _refit(
         point = moves.resampled(factors, random) if moves else point
     except DivergenceError:
         return None
-    solution = drive(replace(point, evidence=point.evidence.reweighted(factors)))
-    if not solution.converged:
-        return None
-    return _values((best_discount(solution, drive) if at.with_discount else solution).point, at)
+    point = replace(point, evidence=point.evidence.reweighted(factors))
+    solution = drive(best_discount(point, drive) if at.with_discount else point)
+    return _values(solution.point, at) if solution.converged else None
 
 
 def _values(point: Point, at: Parameters) -> Floats:

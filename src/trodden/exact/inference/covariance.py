@@ -65,7 +65,8 @@ def _curvature(at: Parameters, kind: str, flat: Floats) -> Floats | None:
         matrix = _filled(at.gaps.T @ (seen[:, None] * at.gaps) + at.penalty, flat)
     else:
         matrix = _filled(at.hessian, flat)
-    if at.with_discount and not _is_positive(matrix):  # as it may not be at the end of its range
+    # Under a penalty, or at the end of its range, the discount is not at a minimum of the loss.
+    if at.with_discount and (at.penalty.any() or not _is_positive(matrix)):
         matrix = _filled(at.information + at.penalty, flat)
     return matrix if _is_positive(matrix) else None
 

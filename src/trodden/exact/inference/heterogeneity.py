@@ -37,7 +37,9 @@ def heterogeneity(at: Parameters, cluster: str) -> Heterogeneity | None:
     p_values = np.minimum(len(places) * ndtr(-z), 1)  # by Bonferroni's rule
     worst = np.lexsort((ratios, -np.maximum(p_values, SIGNIFICANT)))[-1]
     feature = problem.mdp.feature_names[places[worst]]
-    return Heterogeneity(cluster, feature, float(ratios[worst]), float(p_values[worst]))
+    return Heterogeneity(
+        cluster, feature, float(ratios[worst]), float(ratios.mean()), float(p_values[worst])
+    )
 
 
 def _whole_clusters(clusters: Ints, size: int) -> list[Ints]:

@@ -18,7 +18,7 @@ from trodden.data.labels import MISSING, Labels
 from trodden.data.mdp import MDP
 from trodden.data.segments import Segments
 from trodden.data.trips import Moves
-from trodden.exact.routes.solving import Pairs, can_reach
+from trodden.exact.routes.solving import Pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ class Crossings:
             owners
         ]
         edges += np.arange(len(edges), dtype=np.int32)
-        useful = can_reach(graph, goals[owners], graph.heads.astype(np.int32)[edges])
+        useful = graph.can_reach(goals[owners], graph.heads.astype(np.int32)[edges])
         owners, edges = owners[useful], edges[useful]
         reaches = goals[owners] * size + graph.heads[edges]
         everywhere = np.union1d(keys, reaches)

@@ -22,7 +22,6 @@ from trodden.exact.entropy import as_entropy
 from trodden.exact.routes.paths import Route, likeliest
 from trodden.exact.routes.policy import RoutePolicy
 from trodden.exact.routes.scoring import log_likelihoods_by_destination, score_trips
-from trodden.exact.routes.solving import can_reach
 from trodden.exact.routes.traffic import Flows, assign, no_way, random_demand, sample_trips, served
 from trodden.exact.weights import LinearFit
 from trodden.model.fit import Actor, common_fields
@@ -62,7 +61,7 @@ class RouteFit(LinearFit):
         """The likeliest, with their probabilities. Parallel edges make no different route."""
         start, goal = map(self.graph.node_code, (origin, destination))
         count = check_whole("count", count, 1, _MOST_ROUTES)
-        if not can_reach(self.graph, np.array([goal]), np.array([start]))[0]:
+        if not self.graph.can_reach(np.array([goal]), np.array([start]))[0]:
             raise InputError(f"there is no way from node {origin!r} to node {destination!r}")
         chances = self.policy.plan(goal, np.array([start]))[1]
         return list(islice(likeliest(self.graph, chances, start, goal), count))

@@ -23,7 +23,6 @@ from trodden.exact.routes.paths import (
 )
 from trodden.exact.routes.policy import RoutePolicy
 from trodden.exact.routes.problem import plan_at
-from trodden.exact.routes.solving import can_reach
 from trodden.exact.scores import score
 
 
@@ -103,7 +102,7 @@ def log_likelihoods_by_destination(
     """Of one trip so far, were it bound for each of some nodes."""
     graph, logs = policy.graph, np.full(len(goals), -np.inf)
     nodes = begun.states.recoded(graph.nodes)
-    possible = ~np.isin(goals, nodes[:-1]) & can_reach(graph, goals, np.full(len(goals), nodes[-1]))
+    possible = ~np.isin(goals, nodes[:-1]) & graph.can_reach(goals, np.full(len(goals), nodes[-1]))
     moves = Moves.of(begun, graph, arrived=False)
     if not (possible.any() and len(moves.rows)):
         return np.where(possible, 0, logs)

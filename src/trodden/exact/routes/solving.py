@@ -38,17 +38,6 @@ _SHARING = 16  # blocks, which in one task share a rescaled factorisation
 _NEAR = 440.0  # the round trip between destinations that share a potential
 
 
-def can_reach(graph: Graph, destinations: Ints, nodes: Ints) -> Bools:
-    """Whether each node can reach the destination beside it."""
-    parts = graph.parts
-    found = parts[destinations] == parts[nodes]
-    others = np.flatnonzero(~found)
-    others = others[np.argsort(parts[destinations[others]], kind="stable")]
-    for pairs in np.split(others, np.flatnonzero(np.diff(parts[destinations[others]])) + 1):
-        found[pairs] = graph.reaching(destinations[pairs[:1]])[nodes[pairs]]
-    return found
-
-
 @dataclass(frozen=True, eq=False)
 class Pairs:
     """Destinations, sorted, and for each entry a node that can reach it."""

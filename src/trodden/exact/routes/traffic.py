@@ -19,7 +19,7 @@ from trodden.data.table import Origin
 from trodden.data.writing import Columns, plain_columns, write_table
 from trodden.exact.routes.fields import Field
 from trodden.exact.routes.policy import RoutePolicy
-from trodden.exact.routes.solving import Pairs, can_reach
+from trodden.exact.routes.solving import Pairs
 from trodden.exact.sampling import MOST_ROWS, check_room, check_size, mean_rows, walked
 
 
@@ -64,7 +64,7 @@ def no_way(lost: list[tuple[Label, Label, float]]) -> str:
 
 def served(graph: Graph, demand: Demand) -> tuple[Demand, list[tuple[Label, Label, float]]]:
     """The demand that has somewhere to go and a way there; and that which has no way."""
-    possible = can_reach(graph, demand.destinations, demand.origins)
+    possible = graph.can_reach(demand.destinations, demand.origins)
     lost = demand.take(~possible)
     ends = graph.labels(lost.origins), graph.labels(lost.destinations)
     moving = demand.take(possible & (demand.origins != demand.destinations))
