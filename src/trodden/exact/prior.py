@@ -1,11 +1,11 @@
 """The Gaussian prior on standardised weights: its centre, and its scale from the evidence.
 
-A ridge of strength lambda is that prior, with the variance `dispersion / lambda`. Its scale s is 1
-where weights drawn from it change a typical recorded choice by one standard deviation of that
-choice. The scale has a wide log-normal prior, and is set to the mode of its logarithm under the
-Laplace evidence, by MacKay's (1992) equation:
+A ridge of strength lambda is that prior, with the variance `dispersion / lambda`. Its scale s is
+measured in units where, at 1, a prior on k weights is worth k^2 decisions at chance.
+log s is standard normal beforehand, and is set to its mode under the Laplace evidence by MacKay's
+(1992) equation:
 
-    lambda |w - centre|^2 / dispersion = effective number of weights + (log s - mean) / variance
+    lambda |weights - centre|^2 / dispersion = effective number of weights + log s
 """
 
 from collections.abc import Callable
@@ -21,7 +21,6 @@ from trodden.exact.newton import Driver
 from trodden.exact.objective import Point, Ridge
 from trodden.exact.quadratic import conjugate_gradients
 
-_MEAN, _VARIANCE = np.log(0.1), 1.5**2  # of the log scale: 95% between 0.005 and 2
 _MOST_STEPS = 15  # of the search for the scale, each a factor of e
 _NEGLIGIBLE = 3  # nats
 # Near discount 1, choices at chance can be so sensitive that they say nothing about the scale.
@@ -76,7 +75,9 @@ def with_best_scale(centred: Point, start: Point, drive: Driver) -> Point:
     point = replace(start, evidence=evidence.reweighted(_fresh(start, covered)))
 
     def ridge_at(log_scale: float) -> Ridge:
-        strength = float(f"{unit * np.exp(-2 * log_scale):.2g}")  # so that rounding changes nothing
+        strength = float(
+            f"{covered * unit * np.exp(-2 * log_scale):.2g}"
+        )  # the same on any machine
         return replace(ridge, strength=float(mean_weight * strength))
 
     def slope(log_scale: float) -> float:
@@ -86,7 +87,7 @@ def with_best_scale(centred: Point, start: Point, drive: Driver) -> Point:
         point = drive(trial, precision=1e-2 * evidence.dispersion).point
         offset = point.weights - ridge.centre
         pull = offset @ point.ridge.times(offset) / evidence.dispersion
-        return float(pull - _effective_number(point) - (log_scale - _MEAN) / _VARIANCE)
+        return float(pull - _effective_number(point) - log_scale)
 
     with task("Choosing the prior's scale") as advance:
         mode, doubt = _posterior(slope)
@@ -111,15 +112,15 @@ def _posterior(slope: Callable[[float], float]) -> tuple[float, float]:
         return fine, np.cumsum(rises) * (fine[1] - fine[0])
 
     for step in range(_MOST_STEPS):
-        if known(_MEAN - step) > 0:
+        if known(-step) > 0:
             break
     for step in range(1, _MOST_STEPS):  # until larger scales add nothing to the mean square
-        known(_MEAN + step)
+        known(step)
         places, logs = log_density()
         if (logs + 2 * places).max() - (logs + 2 * places)[-1] > _NEGLIGIBLE:
             break
     mode = places[logs.argmax()]
-    below, above = (_MEAN + np.floor(mode - _MEAN) + step for step in (0, 1))
+    below, above = np.floor(mode), np.floor(mode) + 1
     if known(below) > 0 > known(above):
         mode = brentq(known, below, above, xtol=0.1)
     places, logs = log_density()
