@@ -55,6 +55,12 @@ class Features(ReadOnlyArrays):
     indicators: bool = False  # the default: one per state
     unused: tuple[str, ...] = ()  # the columns that the user left out
 
+    @property
+    def are_regions(self) -> bool:
+        """Whether they only say which of some disjoint sets of states one is in."""
+        exclusive = np.diff(self.table.indptr).max() <= 1 and (self.table.data == 1).all()
+        return self.by_state and bool(exclusive)
+
     def matrix(self) -> Sparse:
         """One row per row of the dynamics."""
         return self.table[self.lookup]

@@ -143,9 +143,10 @@ def _fixed(start: Point, ridge: float, drive: Driver) -> Estimate:
 
 def _automatic(origin: Point, start: Point, drive: Driver) -> Estimate:
     problem, prior = start.problem, partial(_with_prior, origin, start, drive=drive)
-    seen = start.evidence.visits.any(axis=0) | problem.mdp.dynamics.terminal
-    if problem.mdp.features.indicators and (problem.size > _MANY or not seen.all()):
-        return prior(None, cause="as there is a weight for each state")
+    features, seen = problem.mdp.features, start.evidence.visits.any(axis=0)
+    unvisited = features.indicators and not (seen | problem.mdp.dynamics.terminal).all()
+    if unvisited or (problem.size > _MANY and features.are_regions):
+        return prior(None, cause="as the weights are those of states")
     if not Identification(start).is_complete:
         return prior(None, cause="as there are too many weights to confirm a finite optimum")
     # With many weights, chasing an optimum that is not there would take most of the time.
@@ -163,11 +164,15 @@ def _automatic(origin: Point, start: Point, drive: Driver) -> Estimate:
     count, covered = involved(unbounded).sum(), involved(np.hstack([unbounded, flat]))
     apart = count == unbounded.shape[1] < problem.size
     few = unbounded if count and (count <= _MANY or apart) else None
+    found = None
     if (unbounded.size or lost) and problem.is_dense and not covered.all():
         found = prior(covered, cause="on the weights that have no finite optimum")
-        if found.solution.stop is not Stop.UNBOUNDED and not found.identification.unbounded.size:
-            return replace(found, unbounded=few)
-    return replace(prior(None, cause="as no finite optimum was found"), unbounded=few)
+    if not found or found.solution.stop is Stop.UNBOUNDED or found.identification.unbounded.size:
+        found = prior(None, cause="as no finite optimum was found")
+    if free.converged and not found.converged:  # a narrow valley may be easier from its far end
+        far = _solve(replace(free.solution.point, ridge=found.solution.point.ridge), drive)
+        found = _better(found, found.moved_to(far))
+    return replace(found, unbounded=few)
 
 
 def _with_prior(
