@@ -6,6 +6,7 @@ import pytest
 from scipy import special, stats
 
 import trodden
+from trodden.exact.inference import jackknife
 from trodden.report import review
 
 from helpers import ENTROPIES, METHODS, table
@@ -26,6 +27,15 @@ def test_three_sparse_subjects_get_students_interval():
     fit = trodden.SparseIRL().fit(tosses((90, 10), (30, 70), (55, 45)), coin())
     expected = stats.ttest_1samp([0.8, -0.4, 0.1], 0).confidence_interval()  # x = 2p - 1
     assert fit.intervals()["x"] == pytest.approx(tuple(expected))
+
+
+def test_light_clusters_are_treated_almost_as_heavy_ones_are(monkeypatch):
+    demos = firms((25, -0.5), (15, 0))
+    exact = trodden.CausalIRL().fit(demos, market())
+    monkeypatch.setattr(jackknife, "_MOST_ENTRIES", 0)
+    assert trodden.CausalIRL().fit(demos, market()).margins() == pytest.approx(
+        exact.margins(), rel=0.02
+    )
 
 
 def test_the_jackknife_matches_its_definition_in_matrices():

@@ -96,14 +96,7 @@ def with_best_scale(centred: Point, start: Point, drive: Driver) -> Point:
 
 def _posterior(slope: Callable[[float], float]) -> tuple[float, float]:
     """From the slope of the log scale's log density: its mode, and E[scale^2] over the mode's."""
-    from scipy.optimize import brentq
-
-    slopes: dict[float, float] = {}
-
-    def known(place: float) -> float:
-        if place not in slopes:
-            slopes[place] = slope(place)
-        return slopes[place]
+    slopes = {0.0: slope(0.0)}
 
     def log_density() -> tuple[Floats, Floats]:
         places = np.array(sorted(slopes))
@@ -111,21 +104,18 @@ def _posterior(slope: Callable[[float], float]) -> tuple[float, float]:
         rises = np.interp(fine, places, [slopes[place] for place in places])
         return fine, np.cumsum(rises) * (fine[1] - fine[0])
 
-    for step in range(_MOST_STEPS):
-        if known(-step) > 0:
-            break
-    for step in range(1, _MOST_STEPS):  # until larger scales add nothing to the mean square
-        known(step)
+    while slopes[least := min(slopes)] <= 0 and least > -_MOST_STEPS:
+        slopes[least - 1] = slope(least - 1)
+    for place in range(1, _MOST_STEPS):  # until larger scales add nothing to the mean square
+        slopes[place] = slope(place)
         places, logs = log_density()
         if (logs + 2 * places).max() - (logs + 2 * places)[-1] > _NEGLIGIBLE:
             break
-    mode = places[logs.argmax()]
-    below, above = np.floor(mode), np.floor(mode) + 1
-    if known(below) > 0 > known(above):
-        mode = brentq(known, below, above, xtol=0.1)
-    places, logs = log_density()
-    chances = np.exp(logs - logs.max())
-    return float(mode), max(float(np.average(np.exp(2 * (places - mode)), weights=chances)), 1.0)
+    while (mode := round(float(places[logs.argmax()]), 1)) not in slopes:
+        slopes[mode] = slope(mode)
+        places, logs = log_density()
+    doubt = np.average(np.exp(2 * (places - mode)), weights=np.exp(logs - logs.max()))
+    return mode, max(float(doubt), 1.0)
 
 
 def _fresh(point: Point, stretch: int) -> Bools:

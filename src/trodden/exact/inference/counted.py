@@ -1,6 +1,6 @@
 """What counted dynamics add to the error of an estimate.
 
-The fit is then a two-step estimator (Newey and McFadden 1994): an error in each transition
+The fit is then a two-step estimator: an error in each transition
 probability moves the gradient of the loss, and so the weights.
 """
 

@@ -16,7 +16,6 @@ from trodden.exact.parameters import Parameters
 
 ERRORS = ("jackknife", "cluster", "robust", "hessian", "opg", "bootstrap", "none")
 LIKELIHOOD_ERRORS = ("hessian", "opg")
-_TOO_ALIKE = 0.001  # the chance that independent decisions would leave the clusters so alike
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,17 +82,21 @@ def _jackknifed(
     at: Parameters, groups: Groups, moves: CountedMoves | None, bread: Floats, flat: Floats
 ) -> tuple[Floats, Floats]:
     """Clusters may be alike by design, or if there are two by luck, which shows no precision."""
-    from scipy.special import chdtri
-
     matrix, degrees = jackknife(
         at, groups, moves, bread, _filled(at.information + at.penalty, flat)
     )
     each = Groups.of_decisions(at.point.evidence.decisions)
     independent, count = bread @ outer_products(at, each, None) @ bread, np.clip(degrees, 1, 1e9)
-    least = 1 if groups.total == 2 else chdtri(count, 1 - _TOO_ALIKE) / count
+    least = 1 if groups.total == 2 else _least_by_luck(count)
     alike = (matrix.diagonal() < least * independent.diagonal()) & (groups.total < each.total)
     lacking = np.where(alike, 1 - matrix.diagonal() / np.maximum(independent.diagonal(), 1e-300), 0)
     return matrix + independent * np.sqrt(np.outer(lacking, lacking)), degrees
+
+
+def _least_by_luck(degrees: Floats) -> Floats:
+    """The 0.1% point of a variance's estimate over its mean, by Wilson and Hilferty's formula."""
+    spread = np.sqrt(2 / (9 * degrees))
+    return np.maximum((1 - spread**2 - 3.09 * spread) ** 3, 1e-3)
 
 
 def flat_nearby(point: Point, covariance: Floats, eligible: Bools) -> Bools:

@@ -1,8 +1,10 @@
-"""A test of whether people, or episodes, differ in some weight (White 1982; Chesher 1984).
+"""A test of whether people, or episodes, differ in some weight: the information-matrix test.
 
 If one reward explains everybody, a decision's score cannot be foreseen from the earlier ones in its
 cluster. The products of each with the sum of those are then a martingale with mean 0.
 """
+
+from statistics import NormalDist
 
 import numpy as np
 
@@ -14,8 +16,6 @@ from trodden.exact.sensitivity import BLOCK
 
 def heterogeneity(at: Parameters, cluster: str) -> Heterogeneity | None:
     """None unless there are several clusters, and some with several decisions."""
-    from scipy.special import ndtr
-
     problem, decisions = at.point.problem, at.point.evidence.decisions
     if not 1 < decisions.cluster_repeats.sum() < decisions.total:
         return None
@@ -34,7 +34,9 @@ def heterogeneity(at: Parameters, cluster: str) -> Heterogeneity | None:
         variances += (repeats[run] / within) @ products**2
     ratios = 1 + 2 * totals[places] / squares[places]
     z = totals[places] / np.sqrt(np.maximum(variances[places], 1e-300))
-    p_values = np.minimum(len(places) * ndtr(-z), 1)  # by Bonferroni's rule
+    p_values = np.minimum(
+        len(places) * np.array([NormalDist().cdf(-each) for each in z]), 1
+    )  # by Bonferroni's rule
     worst = np.lexsort((ratios, -np.maximum(p_values, SIGNIFICANT)))[-1]
     feature = problem.mdp.feature_names[places[worst]]
     return Heterogeneity(
