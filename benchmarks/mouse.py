@@ -12,7 +12,7 @@ import trodden
 import classic
 from common import DATA, recorder
 
-SIZES = (50, 100, 200, 500, 2000, 10_000, 80_000)
+SIZES = (20, 50, 100, 200, 500, 2000, 10_000, 80_000)
 SEEDS = range(2000, 2100)
 WINDOWS, TESTED, LENGTH = 238, 60, 500
 
