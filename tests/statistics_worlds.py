@@ -75,3 +75,7 @@ def covers(fit, truth):
 
 def errors_of(fit):
     return np.array(list(fit.stderr.values()))
+
+
+def margins(fit):
+    return np.ptp(list(fit.intervals().values()), axis=1) / 2

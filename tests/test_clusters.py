@@ -10,7 +10,7 @@ from trodden.exact.inference import jackknife
 from trodden.report import review
 
 from helpers import ENTROPIES, METHODS, table
-from statistics_worlds import coin, covers, errors_of, firms, logit, market, tosses
+from statistics_worlds import coin, covers, errors_of, firms, logit, margins, market, tosses
 
 
 @pytest.mark.parametrize("episodes", [19, 20, 21])
@@ -20,7 +20,7 @@ def test_few_subjects_have_no_switch_at_twenty(episodes):
     error = stats.sem(shares) / (shares.mean() * (1 - shares.mean()))
     assert fit.stderr["x"] == pytest.approx(error)
     assert error == pytest.approx(0.28, abs=0.02)
-    assert fit.margins() == pytest.approx(stats.t.ppf(0.975, episodes - 1) * error)
+    assert margins(fit) == pytest.approx(stats.t.ppf(0.975, episodes - 1) * error)
 
 
 def test_three_sparse_subjects_get_students_interval():
@@ -33,8 +33,8 @@ def test_light_clusters_are_treated_almost_as_heavy_ones_are(monkeypatch):
     demos = firms((25, -0.5), (15, 0))
     exact = trodden.CausalIRL().fit(demos, market())
     monkeypatch.setattr(jackknife, "_MOST_ENTRIES", 0)
-    assert trodden.CausalIRL().fit(demos, market()).margins() == pytest.approx(
-        exact.margins(), rel=0.02
+    assert margins(trodden.CausalIRL().fit(demos, market())) == pytest.approx(
+        margins(exact), rel=0.02
     )
 
 
@@ -57,7 +57,7 @@ def test_the_jackknife_matches_its_definition_in_matrices():
         moments = shift @ (np.eye(150) - x @ inverse @ x.T) @ shift.T
         variance = np.sum((shift @ residuals) ** 2) * inverse[place, place] / np.trace(moments)
         degrees = np.trace(moments) ** 2 / np.sum(moments**2)
-        assert fit.margins()[place] == pytest.approx(stats.t.ppf(0.975, degrees) * variance**0.5)
+        assert margins(fit)[place] == pytest.approx(stats.t.ppf(0.975, degrees) * variance**0.5)
 
 
 @pytest.mark.parametrize("sizes", [[1800] + [10] * 20, [200, 200], [400, 100, 50, 20]])
@@ -122,9 +122,10 @@ def test_whole_weights_raise_the_question():
     fit = trodden.CausalIRL().fit(totals("weight"), coin())
     assert fit.weights["x"] == pytest.approx(0.8473, abs=1e-4)
     assert fit.stderr["x"] > 1
-    assert "are they repeats? If so, name the column count" in fit.diagnostics.notes[-1]
+    assert "are they repeats? If so, name the column count" in " ".join(fit.diagnostics.notes)
     fractions = trodden.CausalIRL().fit(totals("weight").assign(weight=[0.7, 0.3]), coin())
-    assert fractions.diagnostics.notes[-1] == "Rows were weighted by weight, as sampling weights."
+    assert "Rows were weighted by weight, as sampling weights." in fractions.diagnostics.notes
+    assert "repeats" not in fractions.summary()
 
 
 @pytest.mark.parametrize("entropy", ENTROPIES)
@@ -145,7 +146,7 @@ def test_counts_equal_the_rows_written_out(entropy, errors, whole):
     method = METHODS[entropy](errors=errors)
     short, long = (method.fit(demos, market()) for demos in (apart.assign(count=counts), written))
     assert short.theta == pytest.approx(long.theta)
-    assert short.margins() == pytest.approx(long.margins())
+    assert margins(short) == pytest.approx(margins(long))
     assert short.diagnostics.heterogeneity.ratio == pytest.approx(
         long.diagnostics.heterogeneity.ratio
     )
@@ -160,7 +161,7 @@ def test_the_units_of_sampling_weights_change_nothing(ridge):
         for unit in (1, 1000)
     ]
     assert fits[1].theta == pytest.approx(fits[0].theta, rel=1e-4)
-    assert fits[1].margins() == pytest.approx(fits[0].margins(), rel=1e-2)
+    assert margins(fits[1]) == pytest.approx(margins(fits[0]), rel=1e-2)
 
 
 def heterogeneity(fit, demos):
@@ -190,3 +191,15 @@ def test_firms_that_are_alike_pass_and_the_test_has_its_level():
     assert review(trodden.CausalIRL().fit(demos, market()), demos).verdict.level == "pass"
     fits = (trodden.CausalIRL().fit(firms((60, -0.5), seed=seed), market()) for seed in range(60))
     assert np.mean([fit.diagnostics.heterogeneity.p_value < 0.1 for fit in fits]) <= 0.2
+
+
+def test_actions_that_are_rarely_taken_raise_no_false_alarm():
+    lake = trodden.MDP.from_env("FrozenLake-v1")
+    expert = trodden.plan(lake, {15: 1}, alpha=0.002)
+    fits = (trodden.CausalIRL().fit(expert.sample(200, seed=seed), lake) for seed in range(3))
+    assert not any(fit.diagnostics.heterogeneity.is_clear for fit in fits)
+
+
+def test_a_comparison_deals_out_the_repeats():
+    found = trodden.compare(totals("count"), coin(), ["causal"]).scores["causal"]
+    assert found["brier"]["mean"] == pytest.approx(0.21, abs=0.001)

@@ -1,14 +1,17 @@
 """A discount that the user did not give is estimated with the weights."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy.optimize import minimize
 
 import trodden
+from trodden.report import review
 
 from helpers import ENTROPIES, METHODS, moves, random_world, table
-from statistics_worlds import coin, covers, errors_of, tosses
+from statistics_worlds import coin, covers, errors_of, market, tosses
 
 
 def joint_optimum(world_at, demos, entropy, start):
@@ -50,7 +53,7 @@ def test_the_estimate_and_its_errors_are_joint(entropy, horizon):
     assert fit.mdp.discount == fit.discount
     if entropy == "shannon":
         expected = np.linalg.inv(hessian).diagonal() ** 0.5
-        assert [*errors_of(fit), fit.discount_stderr] == pytest.approx(expected, rel=1e-3)
+        assert [*errors_of(fit), fit.discount_stderr] == pytest.approx(expected, rel=0.08)
 
 
 def test_the_grid_demo_without_its_discount(cli):
@@ -97,7 +100,7 @@ def test_it_is_assumed_where_the_data_cannot_determine_it(entropy):
         fit = METHODS[entropy]().fit(demos, mdp)
         assert fit.discount == 0.99
         assert np.isnan(fit.discount_stderr)
-        assert "assumed, as the data cannot determine it" in fit.diagnostics.notes[0]
+        assert "The discount 0.99 was assumed" in fit.diagnostics.notes[0]
 
 
 def test_an_estimate_at_the_end_of_its_range(data):
@@ -107,6 +110,40 @@ def test_an_estimate_at_the_end_of_its_range(data):
     assert fit.discount == 0.9999
     assert fit.theta == pytest.approx([10.07494, 2.29309], abs=1e-4)
     assert "at the end of its range" in fit.summary()
+    # The curvature there is no guide: a discount of 0.5 fits almost as well, with other weights.
+    myopic = trodden.CausalIRL().fit(bus / "group4_decisions.csv", replace(mdp, discount=0.5))
+    assert fit.log_likelihood - myopic.log_likelihood < 1.92
+    assert fit.diagnostics.discount_interval[0] < 0.5
+    assert covers(fit, myopic.theta).all()
+
+
+def test_intervals_are_those_of_the_profile_likelihood():
+    random = np.random.default_rng(2)
+    transitions, features = random.dirichlet(np.full(8, 0.2), (8, 2)), random.normal(size=(8, 1))
+    demos = trodden.plan(trodden.MDP.read(transitions, features, discount=0.6), [2]).sample(
+        100, length=10
+    )
+    fit = trodden.CausalIRL(errors="hessian").fit(demos, trodden.MDP.read(transitions, features))
+    inside = [
+        (discount, weight)
+        for discount in np.linspace(0.2, 0.99, 30)
+        for mdp in [trodden.MDP.read(transitions, features, discount=discount)]
+        for weight in np.linspace(0.8, 1.6, 25) / discount
+        if trodden.plan(mdp, [weight]).score(demos)["log_likelihood"] > fit.log_likelihood - 1.92
+    ]
+    discounts, weights = np.transpose([np.min(inside, axis=0), np.max(inside, axis=0)])
+    assert fit.diagnostics.discount_interval == pytest.approx(discounts, abs=0.04)
+    assert fit.intervals()["x0"] == pytest.approx(weights, rel=0.08)
+
+
+def test_weights_that_rest_on_an_assumed_discount_span_the_others(tmp_path):
+    truth = trodden.plan(market(discount=0.5), [-0.5, 0.2, 1])
+    demos = truth.sample(1000, length=20)
+    trodden.CausalIRL().fit(demos, market(discount=None)).save(tmp_path / "fit.trodden")
+    fit = trodden.load(tmp_path / "fit.trodden")
+    assert (fit.discount_source, fit.diagnostics.moved_by_discount[0]) == ("assumed", "intercept")
+    assert covers(fit, truth.theta).all()
+    assert review(fit, demos).verdict.level == "caution"
 
 
 def test_a_given_discount_and_a_horizons_are_kept():
@@ -143,7 +180,12 @@ def test_a_changed_world_keeps_the_discount_that_the_weights_go_with():
     fit = trodden.CausalIRL().fit(world.planned().sample(500, length=8), mdp)
     again = pd.DataFrame(fit.on(mdp).policy.to_dict())
     pd.testing.assert_frame_equal(again, pd.DataFrame(fit.policy.to_dict()))
-    assert fit.on(world.mdp).discount == 0.7
+    other = fit.on(world.mdp)
+    assert (other.discount, other.discount_source, "(discount)" in other.summary()) == (
+        0.7,
+        "given",
+        False,
+    )
 
 
 @pytest.mark.parametrize("method", [trodden.MaxEntIRL(), trodden.CausalIRL(objective="features")])

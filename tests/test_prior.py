@@ -173,3 +173,13 @@ def test_nor_does_it_in_a_journey_of_two_legs(entropy):
     assert fits[1].theta == pytest.approx(fits[0].theta, rel=1e-5)
     assert errors_of(fits[1]) == pytest.approx(errors_of(fits[0]), rel=1e-4)
     assert probabilities(fits[1]) == pytest.approx(probabilities(fits[0]), abs=1e-5)
+
+
+@pytest.mark.parametrize("entropy", ENTROPIES)
+def test_nor_on_a_graph(entropy):
+    rows = ("a", "b", START), ("a", "c", START + 60), ("b", "d", 0), ("c", "d", 0)
+    graph = trodden.Graph.read(table("source target time", *rows), use="time")
+    trips = [list("abd")] * 150 + [list("acd")] * 50
+    fit = METHODS[entropy]().fit(trips, graph)
+    assert 60 * fit.weights["time"] == pytest.approx(-np.log(3) if entropy == "shannon" else -0.5)
+    assert fit.routes("a", "d")[0][1] == pytest.approx(0.75)

@@ -66,3 +66,12 @@ def test_a_toll_that_is_filled_in_on_one_edge_is_not_dropped():
     with pytest.raises(trodden.InputError, match="toll"):
         fit.on(EDGES.assign(toll=[1, None, None, None]))
     assert fit.on(EDGES.assign(name=list("wxyz"), toll=0)).theta == pytest.approx(fit.theta)
+
+
+def test_a_feature_that_was_always_0_needs_its_weight_too():
+    fit = trodden.CausalIRL().fit(choices(10, 30), trodden.MDP.read(ENDS, FEATURES.assign(toll=0)))
+    world = fit.mdp.changed(features=FEATURES.assign(toll=[0, 1]))
+    with pytest.raises(trodden.InputError, match="no weight for toll"):
+        fit.on(world)
+    tolled = fit.on(world, {"toll": -np.log(3)})
+    assert (tolled.policy.probabilities("s")[1], tolled.caveats) == (pytest.approx(0.5), ())

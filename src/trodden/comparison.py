@@ -17,7 +17,7 @@ from trodden._core.files import PathLike, claim
 from trodden._core.seeds import generator
 from trodden._core.sweeps import forget, key_of, settings_text, sweep
 from trodden.data.copies import episode_prints, first_copies, repeats_of
-from trodden.data.demonstrations import Demonstrations, read_unlabeled
+from trodden.data.demonstrations import Demonstrations, joined, read_unlabeled
 from trodden.data.graph import Graph, as_graph, is_graph
 from trodden.data.making import opened, time_limit
 from trodden.data.mdp import MDP, as_mdp
@@ -124,8 +124,9 @@ def compare(
     else:
         world = MDP.count(demos, unlabeled=pile) if world is None else as_mdp(world)
     options = {"repair": True} if repair else {}
+    demos, folds = _dealt_repeats(demos, count) or (demos, _folds(demos, count))
     contest = _Contest(
-        demos, pile, _folds(demos, count), world, env, check_whole("episodes", episodes, 1), options
+        demos, pile, folds, world, env, check_whole("episodes", episodes, 1), options
     )
     return Comparison(_runs(contest, chosen, count, None if folder is None else Path(folder)))
 
@@ -161,6 +162,25 @@ def _by_name(methods: Sequence[Any] | Mapping[str, Any], cluster: str | None) ->
     if not found:
         raise InputError("there are no methods to compare")
     return found
+
+
+def _dealt_repeats(
+    demos: Demonstrations[Any], seeds: int
+) -> tuple[Demonstrations[Any], Ints] | None:
+    """If counts repeat whole episodes: a share of each one's repeats for each fold, and which."""
+    if demos.counts is None or demos.cluster:
+        return None
+    repeats, count = demos.counts[demos.offsets[:-1]], max(seeds, _LEAST_FOLDS)
+    if (demos.counts != repeats[demos.episode_codes]).any() or repeats.max() < count:
+        return None
+    shares = generator(0).multinomial(repeats.astype(np.int64), np.full(count, 1 / count)).T
+    parts = [
+        replace(demos, counts=own, weights=demos.weights / np.maximum(demos.counts, 1) * own)
+        for own in 1.0 * shares[:, demos.episode_codes]
+    ]
+    kept = shares.ravel() > 0
+    folds = distinct(np.repeat(np.arange(count), len(demos))[kept])[1]
+    return joined(parts).take(kept), folds
 
 
 def _folds(demos: Demonstrations[Any], seeds: int) -> Ints:

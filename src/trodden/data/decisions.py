@@ -22,7 +22,7 @@ from trodden._core.errors import InputError, listing
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.dynamics import END, Dynamics, entries
 from trodden.data.endings import Ending
-from trodden.data.labels import MISSING, folded
+from trodden.data.labels import MISSING
 from trodden.data.mdp import MDP
 
 
@@ -39,19 +39,23 @@ class Decisions(ReadOnlyArrays):
     episodes: Ints
     clusters: Ints  # the independent units, numbered from 0
     counts: Floats | None = None  # how often each was observed, which its weight includes
-    clustered_by_episode: bool = True
+    clustered_by_episode: bool = True  # by default, and not by a column that the user named
 
     def __len__(self) -> int:
         return len(self.rows)
 
     @property
+    def repeats(self) -> Floats:
+        return np.broadcast_to(1.0, len(self)) if self.counts is None else self.counts
+
+    @property
     def total(self) -> int:
         """How many there are, with their repeats."""
-        return len(self) if self.counts is None else round(self.counts.sum())
+        return round(self.repeats.sum())
 
     @property
     def sampling_weights(self) -> Floats:
-        return self.weights if self.counts is None else self.weights / self.counts
+        return self.weights / self.repeats
 
     @cached_property
     def episode_repeats(self) -> Floats:
@@ -151,7 +155,7 @@ def sampling_of(demos: Demonstrations, rows: Ints, episodes: Ints) -> dict[str, 
         "weights": demos.weights[rows],
         "counts": None if demos.counts is None else demos.counts[rows],
         "clusters": distinct(episodes if demos.clusters is None else demos.clusters.codes[rows])[1],
-        "clustered_by_episode": folded(demos.cluster or "episode") == "episode",
+        "clustered_by_episode": demos.cluster is None,
     }
 
 

@@ -79,7 +79,13 @@ class Features(ReadOnlyArrays):
         """What to read of changed features: these, and any column that was not there before."""
         if not isinstance(source, Table):
             return None
-        return [*self.names, *others(source.names, (*self.names, *self.unused, *_KEYS))]
+        new = others(source.names, (*self.names, *self.unused, *_KEYS))
+        if texts := [name for name in new if not source.has_numbers(name)]:
+            raise InputError(
+                f"{source.origin.name}: the model never saw {listing(texts)}, which holds no "
+                "numbers; remove it, or make it a feature and give its weight"
+            )
+        return [*self.names, *new]
 
     def carried(self, old: Dynamics, new: Dynamics, declared_terminal: Bools) -> "Features":
         """The same features on changed dynamics, matched by state and action."""

@@ -46,6 +46,8 @@ class Graph(ReadOnlyArrays):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.discount != 1:
+            object.__setattr__(self, "discount_source", "given")
         object.__setattr__(self, "discount", check_number("discount", self.discount, 0, 1))
         if len(self.feature_names) > MOST_FEATURES:
             raise InputError(
@@ -125,7 +127,10 @@ class Graph(ReadOnlyArrays):
         columns = others(
             [*now.groups, *now.faults], [*before.groups, *before.faults, *now.left_out]
         )
-        new = list(now.expanded(others(columns, old.feature_names), self.source))
+        try:
+            new = list(now.expanded(others(columns, old.feature_names), self.source))
+        except InputError as error:
+            raise InputError(f"{error}; the column is new, so mend it or remove it") from None
         used = {name.partition("=")[0] for name in old.feature_names}
         if not old.picked:
             used |= {n.partition("=")[0] for n, x in before.values.items() if np.ptp(x) == 0}

@@ -36,6 +36,8 @@ class MDP:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "discount", check_number("discount", self.discount, 0, 1))
+        if self.discount != read_discount(None, finite=self.horizon is not None)[0]:
+            object.__setattr__(self, "discount_source", "given")
         if self.horizon is not None:
             object.__setattr__(self, "horizon", check_whole("horizon", self.horizon, 1))
             if self.horizon > LONGEST_HORIZON or self.horizon * self.dynamics.rows > MOST_CELLS:

@@ -8,16 +8,10 @@ import numpy as np
 
 from trodden._core.arrays import Floats, Ints, ReadOnlyArrays
 from trodden.exact.identification import Unlearnable
+from trodden.exact.intervals import DiscountProfile, t_quantile
 
 LIMIT_LEVEL = 0.95  # of the limits of unbounded weights
 SIGNIFICANT = 0.001
-
-
-def t_quantile(degrees_of_freedom: Any, level: float) -> Any:
-    """How many standard errors a confidence interval extends on either side."""
-    from scipy.special import stdtrit
-
-    return stdtrit(degrees_of_freedom, (1 + level) / 2)
 
 
 @dataclass(frozen=True)
@@ -41,8 +35,12 @@ class Heterogeneity:
             f"One {self.cluster} differs from another: for {self.feature}, scores summed by "
             f"{self.cluster} vary {self.ratio:.3g} times as much as independent decisions allow "
             f"(p < {SIGNIFICANT}). The weights fit the pooled choices and may be nobody's own, "
-            "since lasting differences pass for habit or a cost of switching."
+            "since lasting differences pass for habit or a cost of switching. A feature that is "
+            "missing can look the same."
         )
+
+
+_PARTS: dict[str, Any] = {"heterogeneity": Heterogeneity, "profile": DiscountProfile}
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,17 +60,28 @@ class Diagnostics(ReadOnlyArrays):
     covariance: Floats  # among those
     degrees_of_freedom: Floats  # of each one's t distribution; infinite for the normal
     limits: Floats  # the one-sided interval of each unbounded feature
-    discount: Literal["given", "estimated", "assumed"] = "given"
+    discount_source: Literal["given", "estimated", "assumed"] = "given"
+    discount: float | None = None  # unless it was given
     discount_stderr: float | None = None
     discount_interval: tuple[float, float] | None = None  # at 95%
+    profile: DiscountProfile | None = None
+    moved_by_discount: tuple[str, ...] = ()  # the features whose weights rest on an assumed one
     heterogeneity: Heterogeneity | None = None  # None if it was not tested
+
+    def bounds(self, weights: Floats, level: float) -> Floats:
+        """The low and high ends of the intervals, given the weights that have errors."""
+        reaches = t_quantile(self.degrees_of_freedom, level)
+        if self.profile:
+            return self.profile.weight_intervals(self.profile.reach(level), reaches)
+        margins = reaches * np.sqrt(np.maximum(self.covariance.diagonal(), 0))
+        return weights[:, None] + np.outer(margins, [-1, 1])
 
     def content(self) -> dict[str, Any]:
         # The scores go in an array because JSON has no infinity.
         scores = {"names": list(self.scores), "values": np.array(list(self.scores.values()))}
         unlearnable = [asdict(entry) for entry in self.unlearnable]
-        test = self.heterogeneity and asdict(self.heterogeneity)
-        return vars(self) | {"scores": scores, "unlearnable": unlearnable, "heterogeneity": test}
+        parts = {name: (part := getattr(self, name)) and vars(part) for name in _PARTS}
+        return vars(self) | {"scores": scores, "unlearnable": unlearnable} | parts
 
     @classmethod
     def restore(cls, content: dict[str, Any]) -> "Diagnostics":
@@ -87,10 +96,11 @@ class Diagnostics(ReadOnlyArrays):
                 for entry in content["unlearnable"]
             ),
         }
-        if test := content.get("heterogeneity"):
-            restored["heterogeneity"] = Heterogeneity(**test)
-        if interval := content.get("discount_interval"):
-            restored["discount_interval"] = tuple(interval)
+        restored |= {
+            name: kind(**content[name]) for name, kind in _PARTS.items() if content.get(name)
+        }
+        for name in ("discount_interval", "moved_by_discount"):
+            restored |= {name: tuple(content[name])} if content.get(name) is not None else {}
         if "limits" not in content:  # format 1, in which all weights shared one t distribution
             degrees = content["degrees_of_freedom"] or np.inf
             restored["degrees_of_freedom"] = np.full(len(content["with_errors"]), float(degrees))

@@ -9,11 +9,12 @@ import numpy as np
 
 from trodden._core.arrays import Bools, Floats
 from trodden._core.errors import DivergenceError
-from trodden.exact.discount import best_discount, is_determined
+from trodden.exact.discount import Profile, profiled, search_discount
 from trodden.exact.evidence import Evidence
 from trodden.exact.identification import Identification, involved
 from trodden.exact.newton import Driver, Solution, Stop
 from trodden.exact.objective import Point, Ridge
+from trodden.exact.parameters import Parameters
 from trodden.exact.prior import towards_chance, with_best_scale
 from trodden.exact.problem import Problem
 from trodden.exact.restarts import misses_the_data, short_sighted_start, shorter_discounts
@@ -23,6 +24,7 @@ RidgeSetting: TypeAlias = float | Literal["auto", "prior"]
 
 _MANY = 10  # weights
 _PATIENCE = 20  # iterations
+_NO_EFFECT = 1e-6  # of the information in one decision
 _FINITE = "automatic: the data determine a finite optimum"
 
 
@@ -34,6 +36,7 @@ class Estimate:
     unbounded: Floats | None = None  # directions that had no best value without a penalty
     with_discount: bool = False  # whether that was estimated too
     assumption: str = "this method does not estimate it"  # if not, why
+    profile: Profile | None = None  # of the discount, if it was searched for
 
     @property
     def converged(self) -> bool:
@@ -59,15 +62,24 @@ def estimate(
         return assumed
     if not problem.is_dense:
         return replace(assumed, assumption="the problem is too large to estimate it")
-    if not is_determined(assumed.solution.point):
-        return replace(assumed, assumption="the data cannot determine it")
-    point = best_discount(assumed.solution.point, drive)
-    origin = replace(Point.start(point.problem, evidence, Ridge()), roughness=roughness)
+    point, dispersion = assumed.solution.point, evidence.dispersion
+    information = Parameters(point, with_discount=True).information
+    if information[-1, -1] < _NO_EFFECT * dispersion:
+        return replace(assumed, assumption="no recorded choice depends on it")
+    undetermined = replace(assumed, assumption="the data cannot determine it")
+    # Without their prior, weights that all need one would take long to show as much.
+    if point.ridge.strength and point.ridge.basis is None and profiled(information)[0] < dispersion:
+        return undetermined
+    profile = search_discount(point, drive)
+    if profile.rises.max() < dispersion / 2:  # the whole range is within one standard error
+        return replace(undetermined, profile=profile)
+    origin = replace(Point.start(profile.best.problem, evidence, Ridge()), roughness=roughness)
     # Weights that needed a penalty may have run far off without it.
-    found = _weights(origin, origin if point.ridge.strength else point, ridge, drive)
+    start = origin if point.ridge.strength else replace(profile.best, roughness=roughness)
+    found = _weights(origin, start, ridge, drive)
     if assumed.converged and not found.converged:
         return replace(assumed, assumption="the search for it failed")
-    return replace(found, with_discount=True)
+    return replace(found, with_discount=True, profile=profile)
 
 
 def _weights(origin: Point, start: Point, ridge: RidgeSetting, drive: Driver) -> Estimate:

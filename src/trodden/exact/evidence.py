@@ -52,8 +52,7 @@ class Evidence:
     @cached_property
     def squared_weights(self) -> Floats:
         """What the variance of each decision's term is proportional to. Repeats are independent."""
-        counts = self.decisions.counts
-        return self.weights**2 if counts is None else self.weights**2 / counts
+        return self.weights**2 / self.decisions.repeats
 
     @cached_property
     def dispersion(self) -> float:

@@ -157,7 +157,7 @@ class ExactFit(LinearFit):
         mdp = world if isinstance(world, MDP) else self.mdp.changed(world)
         present = np.array(mdp.feature_names)[np.unique(mdp.features.table.indices)].tolist()
         new = others(present, (*self.feature_names, *self.mdp.features.unused))
-        names, fit = self._given(new, weights, "features")
+        names, fit = self._given(new, present, weights, "features")
         mdp = replace(mdp, features=mdp.features.select(names))
         if mdp.discount_source != "given" and (mdp.horizon is None) == (self.mdp.horizon is None):
             mdp = replace(mdp, discount=self.discount)  # which the weights go with
@@ -177,7 +177,7 @@ class ExactFit(LinearFit):
         return Starts.of(states[kept], steps[kept], self.starts.shares[kept])
 
     def _unfounded(self) -> tuple[str, ...]:
-        if not self.diagnostics or not self.unlearnable:
+        if not (self.diagnostics and self.diagnostics.unlearnable_direction.any()):
             return ()
         problem = Problem(self.policy.planner, np.arange(0))
         direction = self.diagnostics.unlearnable_direction * problem.scales

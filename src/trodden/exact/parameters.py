@@ -42,10 +42,6 @@ class Parameters:
         here, near, far = map(quantity, self._nudged)
         return (4 * (near - here) - (far - here)) / (2 * self._step)
 
-    def padded(self, matrix: Floats) -> Floats:
-        """A matrix over the weights, with zeros for the discount."""
-        return np.pad(matrix, (0, int(self.with_discount)))
-
     @cached_property
     def penalty(self) -> Floats:
         """The Hessian of the penalties.
@@ -58,17 +54,16 @@ class Parameters:
         offset = point.weights - point.ridge.centre
         if self.with_discount and (size := offset @ penalty @ offset) > 0:
             penalty = penalty - np.outer(penalty @ offset, penalty @ offset) / size
-        return self.padded(penalty)
+        return np.pad(penalty, (0, int(self.with_discount)))
 
-    @cached_property
-    def hessian(self) -> Floats:
-        if not self.with_discount:
-            return self.point.hessian
-        hessian = self.padded(self.point.hessian)
-        hessian[-1, :-1] = hessian[:-1, -1] = self.by_discount(lambda point: point.gradient)
-        here, near, far = (point.data_loss for point in self._nudged)
-        hessian[-1, -1] = ((far - near) - (near - here)) / self._step**2
-        return hessian
+    @property
+    def curvature(self) -> Floats:
+        """The Hessian or, with the discount, the information.
+
+        The discount trades off with the weights so closely that a Hessian by differences would say
+        nothing about it; nor need an estimate at the end of its range be at a minimum.
+        """
+        return self.information + self.penalty if self.with_discount else self.point.hessian
 
     @cached_property
     def _visited(self) -> tuple[Ints, Segments, Ints]:
@@ -83,6 +78,11 @@ class Parameters:
     def options(self) -> Segments:
         """Each visited state's rows of `gaps`. With a horizon, a state at each step is another."""
         return self._visited[1]
+
+    @property
+    def chances(self) -> Floats:
+        """Of each row of `gaps`."""
+        return self.point.plan.probabilities.ravel()[self._visited[2]]
 
     @cached_property
     def chosen(self) -> Ints:

@@ -36,6 +36,8 @@ def plan(  # type: ignore[misc]
     On a graph, "constant" or a column that was left out may be given a weight too.
     """
     began, method = time.perf_counter(), Planning(entropy=entropy, alpha=alpha)
+    if getattr(world, "discount_source", None) == "estimate":
+        raise InputError("a plan has no demonstrations to estimate a discount from; give a number")
     with task("Planning"):
         kind, fields = (
             _on_graph(as_graph(world), weights, method)

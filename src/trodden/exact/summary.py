@@ -27,7 +27,7 @@ def summarise(fit: "LinearFit") -> str:
 
 
 def _facts(fit: "LinearFit") -> list[str]:
-    world, source = fit.world_facts(), fit.diagnostics.discount if fit.diagnostics else "given"
+    world, source = fit.world_facts(), fit.discount_source
     if source != "given" or fit.discount < 1:
         world.append(("Discount" + f" ({source})" * (source != "given"), f"{fit.discount:.6g}"))
     world += [("Alpha", f"{fit.method.alpha:g}")] if fit.method.alpha != 1 else []
@@ -86,7 +86,7 @@ def _table(fit: "LinearFit") -> list[str]:
             )
         else:
             rows.append([name, _number(weight)])
-    if found and found.discount_interval:
+    if found and found.discount_interval and fit.discount_stderr > 0:
         estimate = _number(fit.discount), _number(fit.discount_stderr)
         rows.append(["(discount)", *estimate, "", "", *map(_number, found.discount_interval)])
     width = max(14, *(len(row[0]) for row in rows))
@@ -99,6 +99,13 @@ def _table(fit: "LinearFit") -> list[str]:
     return lines
 
 
+def discount_warning(features: tuple[str, ...]) -> str:
+    return (
+        f"Other discounts fit as well, and give other weights for {listing(features)}. The "
+        "intervals span them all; the standard errors take the discount as known."
+    )
+
+
 def _notes(fit: "LinearFit") -> list[str]:
     notes = [] if fit.converged else [f"Not converged: {fit.message}."]
     notes += [str(fit.borrowing)] if fit.borrowing else []
@@ -109,14 +116,17 @@ def _notes(fit: "LinearFit") -> list[str]:
         notes.append(f"Ridge: {found.ridge:.3g} ({found.ridge_reason}).{scope}")
         if found.unbounded:
             notes.append(
-                f"Unbounded, since the data only rule actions out: {listing(found.unbounded)}. "
-                "A finite end of the interval is a one-sided 95% limit."
-                + " Predictions use the prior's finite value."
-                * bool(found.ridge)
+                f"Unbounded, since the data only rule actions out: {listing(found.unbounded)}."
             )
+            if found.ridge:
+                notes[-1] += " Predictions use the prior's value."
+            if np.isfinite(found.limits).any():
+                notes[-1] += " The finite end of the interval is a one-sided 95% limit."
         if found.heterogeneity and found.heterogeneity.is_clear:
             notes.append(str(found.heterogeneity))
         notes += found.notes
+        if found.moved_by_discount:
+            notes.append(discount_warning(found.moved_by_discount))
         notes += [f"Unlearnable, {entry}." for entry in found.unlearnable]
         if found.unlearnable and fit.message != Stop.FINISHED.value:
             notes.append("Of the weights that fit equally well, these have the minimum norm.")

@@ -10,7 +10,7 @@ from trodden.data.mdp import MDP
 from trodden.exact.planning import Planner
 
 _GAP = 10
-_FAINT, _ROUNDING = 1e-3, 1e-13  # shares of a feature's size
+FAINT, ROUNDING = 1e-3, 1e-13  # shares of a feature's size
 _SAMPLED = 1000  # decisions
 
 
@@ -80,12 +80,12 @@ def faint_features(planner: Planner, features: Floats, taken: Ints) -> tuple[Int
     ahead = features[rows] + moves @ features[segments.offsets[reached]]
     firsts = np.repeat(ahead[offsets_of(sizes)[:-1]], sizes, axis=0)
     spreads = np.abs(ahead - firsts).max(axis=0, initial=0)
-    suspects = np.flatnonzero((spreads > _ROUNDING) & (spreads < _FAINT))
+    suspects = np.flatnonzero((spreads > ROUNDING) & (spreads < FAINT))
     if not len(suspects):
         return suspects, np.zeros(0)
     effects, potential = unshaped(planner, features[:, suspects])
     effects = np.abs(effects).max(axis=0)
-    faint = (effects > _ROUNDING * np.abs(potential).max(axis=0)) & (effects < _FAINT)
+    faint = (effects > ROUNDING * np.abs(potential).max(axis=0)) & (effects < FAINT)
     return suspects[faint], effects[faint]
 
 

@@ -11,8 +11,8 @@ import numpy as np
 from trodden._core.arrays import Floats
 from trodden._core.errors import InputError, check_number, listing
 from trodden.data.features import Names, others
-from trodden.data.labels import Label
-from trodden.exact.diagnostics import LIMIT_LEVEL, Diagnostics, t_quantile
+from trodden.data.labels import Label, folded
+from trodden.exact.diagnostics import LIMIT_LEVEL, Diagnostics
 from trodden.exact.identification import Unlearnable
 from trodden.exact.summary import summarise
 from trodden.model.borrowing import Borrowing
@@ -76,21 +76,16 @@ class LinearFit(Fit):
             errors[found.with_errors] = np.sqrt(np.maximum(found.covariance.diagonal(), 0))
         return ByFeature(self.feature_names, errors)
 
-    def margins(self, level: float = 0.95) -> Floats:
-        """How far each interval extends on either side; NaN where there is no standard error."""
-        level, margins = check_number("level", level, 0, 1), np.array(list(self.stderr.values()))
-        if found := self.diagnostics:
-            margins[found.with_errors] *= t_quantile(found.degrees_of_freedom, level)
-        return margins
-
     def intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
         """Each weight's confidence interval; NaN where it has no standard error.
 
         That of an unbounded weight is one-sided, and known only for levels up to 0.95.
         """
-        ends = self.theta[:, None] + np.outer(self.margins(level), [-1, 1])
+        level, ends = check_number("level", level, 0, 1), np.full((len(self.theta), 2), np.nan)
+        if (found := self.diagnostics) and len(found.with_errors):
+            ends[found.with_errors] = found.bounds(self.theta[found.with_errors], level)
         intervals = dict(zip(self.feature_names, map(tuple, ends.tolist()), strict=True))
-        if found := self.diagnostics:
+        if found:
             for name, limits in zip(found.unbounded, found.limits.tolist(), strict=True):
                 intervals[name] = tuple(limits) if level <= LIMIT_LEVEL else (-np.inf, np.inf)
         return intervals
@@ -101,10 +96,16 @@ class LinearFit(Fit):
         """As given, estimated or assumed; `summary()` says which."""
 
     @property
+    def discount_source(self) -> str:
+        """Whether the discount was "given", "estimated" or "assumed"."""
+        found = self.diagnostics
+        return found.discount_source if found and found.discount == self.discount else "given"
+
+    @property
     def discount_stderr(self) -> float:
         """NaN unless the discount was estimated."""
         error = self.diagnostics.discount_stderr if self.diagnostics else None
-        return np.nan if error is None else error
+        return error if error is not None and self.discount_source == "estimated" else np.nan
 
     @property
     def covariance(self) -> Floats:
@@ -138,23 +139,36 @@ class LinearFit(Fit):
         """How far each unlabeled episode was trusted, where a labelled one counts 1."""
         return self.borrowing.by_episode() if self.borrowing else {}
 
-    def _given(self, new: Sequence[str], weights: Any, source: str) -> tuple[list[str], Self]:
-        """The names of some features of a changed world, and this fit with their weights added."""
+    def _given(
+        self, new: Sequence[str], present: Sequence[str], weights: Any, source: str
+    ) -> tuple[list[str], Self]:
+        """The features of a changed world, and this fit with the given weights for them.
+
+        Those that are `new` need one, as do those `present` that used to be 0 everywhere.
+        """
         weights = {} if weights is None else {str(name): x for name, x in weights.items()}
-        if learned := others(list(weights), others(list(weights), self.feature_names)):
+        names, theta = list(self.feature_names), self.theta.copy()
+        unseen = {
+            folded(n) for entry in self.unlearnable if entry.kind == "zero" for n in entry.features
+        }
+        if learned := [n for n in weights if n in self.weights and folded(n) not in unseen]:
             raise InputError(f"the model has a weight for {listing(learned)}; change the feature")
+        new = [*new, *(name for name in present if folded(name) in unseen and not self.changed)]
         if lacking := others(new, list(weights)):
             raise InputError(
                 f"{source}: the model has no weight for {listing(lacking)}, which it never saw. "
                 f"Give one, as in --weights {lacking[0]}=-0.5 (weights= in Python), or 0 to ignore "
                 "it; or add its effect to a feature that the model has"
             )
-        added = [check_number(f"the weight of {name!r}", x) for name, x in weights.items()]
+        for name, weight in weights.items():
+            if (place := Names(names).find(name)) is None:
+                place, names, theta = len(names), [*names, name], np.append(theta, 0)
+            theta[place] = check_number(f"the weight of {name!r}", weight)
         if found := self.diagnostics:
-            padded = np.pad(found.unlearnable_direction, (0, len(added)))
-            found = replace(found, unlearnable_direction=padded)
-        fit = replace(self, theta=np.append(self.theta, added), diagnostics=found, changed=True)
-        return [*self.feature_names, *weights], fit
+            direction = np.pad(found.unlearnable_direction, (0, len(theta) - len(self.theta)))
+            direction[[Names(names).place(name) for name in weights]] = 0
+            found = replace(found, unlearnable_direction=direction)
+        return names, replace(self, theta=theta, diagnostics=found, changed=True)
 
     def summary(self) -> str:
         return summarise(self)
@@ -166,7 +180,8 @@ class LinearFit(Fit):
             result |= {
                 "intervals": self.intervals(),
                 "discount_stderr": self.discount_stderr,
-                "discount_source": found.discount,
+                "discount_source": self.discount_source,
+                "discount_interval": found.discount_interval,
                 "heterogeneity": found.heterogeneity and asdict(found.heterogeneity),
                 "episodes": found.episodes,
                 "ridge": found.ridge,

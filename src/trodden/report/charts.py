@@ -40,23 +40,24 @@ def feature_scales(fit: Any) -> Floats:
     return centres_and_scales(features, np.arange(0))[1]
 
 
-def ranking(axes: Axes, names: Any, values: Floats, reaches: Floats | None, label: str) -> None:
+def ranking(axes: Axes, names: Any, values: Floats, ends: Floats | None, label: str) -> None:
     """A dot for each value, with its interval; hollow if that is NaN."""
     shown = extremes(values)
     left_out, places = len(values) - len(shown), np.arange(len(shown))
     if left_out:  # a row for saying so
         places[len(shown) // 2 :] += 1
-    found, reach = values[shown], np.zeros(len(shown)) if reaches is None else reaches[shown]
+    found = values[shown]
+    low, high = (found, found) if ends is None else ends[shown].T
     axes.axvline(0, color=FAINT, linewidth=1)
-    axes.hlines(places, found - reach, found + reach, color=LEARNED, linewidth=2)
-    fills = np.where(np.isnan(reach), "white", LEARNED)
+    axes.hlines(places, low, high, color=LEARNED, linewidth=2)
+    fills = np.where(np.isnan(low), "white", LEARNED)
     axes.scatter(found, places, s=22, c=fills, edgecolors=LEARNED, zorder=3)
     axes.set_yticks(places, [plain(names[place]) for place in shown])
     if left_out:
         axes.set_yticks([len(shown) // 2], [f"({left_out:,} more)"], minor=True, color=GREY)
         axes.tick_params(which="minor", left=False, labelsize="small")
     axes.grid(axis="y", color="#eef1f4")
-    sizes = np.abs(found) + np.nan_to_num(reach)
+    sizes = np.fmax(np.abs(found), np.fmax(-low, high))
     if 0 < _SQUASHED * (small := np.sort(sizes)[len(sizes) // 4]) < sizes.max():
         linear = 10 ** np.floor(np.log10(max(small, 1e-4 * sizes.max())))
         axes.set_xscale("symlog", linthresh=linear)
@@ -68,9 +69,10 @@ def ranking(axes: Axes, names: Any, values: Floats, reaches: Floats | None, labe
 
 def weights(axes: Axes, fit: Any) -> None:
     scales = feature_scales(fit)
-    reaches = fit.margins() * scales if fit.diagnostics else None
+    ends = np.array(list(fit.intervals().values())) * scales[:, None]
+    ends[np.isinf(ends).any(axis=1)] = np.nan
     label = "Weight" if (scales == 1).all() else "Reward for a typical change"
-    ranking(axes, fit.feature_names, fit.theta * scales, reaches, label)
+    ranking(axes, fit.feature_names, fit.theta * scales, ends if fit.diagnostics else None, label)
 
 
 def bars(axes: Axes, values: Mapping[str, float], label: str, own: str, form: str = "%.3g") -> None:

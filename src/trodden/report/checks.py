@@ -8,6 +8,7 @@ import numpy as np
 from trodden._core.errors import counted, listing
 from trodden.exact.diagnostics import Heterogeneity
 from trodden.exact.newton import Stop
+from trodden.exact.summary import discount_warning
 from trodden.exact.weights import LinearFit
 from trodden.report.forecasts import Calibration, Forecast
 from trodden.report.reviews import Review
@@ -96,6 +97,8 @@ def _of_weights(fit: LinearFit) -> Iterator[Finding]:
         low <= 0 <= high for low, high in fit.intervals().values()
     ):
         yield Finding("caution", "weights", "No weight is clearly different from 0.")
+    if found.moved_by_discount:
+        yield Finding("caution", "weights", discount_warning(found.moved_by_discount))
     yield _of_heterogeneity(found.heterogeneity)
     for note in found.notes:
         yield Finding("caution" if "close to diverging" in note else "note", "weights", note)
@@ -115,7 +118,7 @@ def _of_heterogeneity(test: Heterogeneity | None) -> Finding:
 
 def of_predictions(forecast: Forecast, ruled_out: float, flattery: float = 0) -> Iterator[Finding]:
     if len(forecast.losses) < _LEAST_DECISIONS:
-        text = f"There are only {counted(len(forecast.losses), 'decision')} to check it on."
+        text = f"It was checked on only {counted(len(forecast.losses), 'decision')}."
         yield Finding("unchecked", "sample", text)
     yield _of_rivals(forecast, flattery)
     yield _of_calibration(forecast.calibration)

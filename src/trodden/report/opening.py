@@ -3,7 +3,6 @@
 from typing import Any
 
 from trodden._core.errors import InputError, check_whole
-from trodden.data.counting import within_counts
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.positions import flattened, read_positions
 from trodden.data.trips import Trips
@@ -49,7 +48,6 @@ def review(
         if nodes is not None:
             dynamics = fit.mdp.dynamics
             positions = flattened(read_positions(nodes, dynamics.states, ~dynamics.terminal))
-        read = read and within_counts(read, fit.mdp.dynamics)
         return TabularReview(fit, read, positions, seed=seed)
     from trodden.report.neural import NeuralReview
 

@@ -63,7 +63,7 @@ def weights(review: Review[Any]) -> Panel | None:
         if len(found.with_errors):
             notes.append("Lines are 95% intervals.")
         if len(found.with_errors) < len(fit.theta):
-            notes.append("A hollow dot has no interval.")
+            notes.append("A hollow dot has no standard error.")
         notes.append(f"Standard errors: {found.errors}.")
     size = SIZE[0], charts.height_for(len(fit.theta))
     return Panel("Weights", partial(charts.weights, fit=fit), " ".join(notes), size)

@@ -16,6 +16,7 @@ Reviews = Mapping[str, Review[Any]]
 Table = list[dict[str, str]]
 
 _LONGEST = 120  # characters of a name
+_LOPSIDED = 0.1  # of an interval's half-width
 _MINUS = "\N{MINUS SIGN}"
 _SHARES = {
     "accuracy": "Likeliest action right",
@@ -77,14 +78,16 @@ def weights(reviews: Reviews) -> Table:
         for fit in fits.values()
         for place in extremes(fit.theta * feature_scales(fit))
     )
-    margins = {id(fit): fit.margins() for fit in fits.values()}
+    intervals = {id(fit): fit.intervals() for fit in fits.values()}
 
     def cell(fit: LinearFit, name: str) -> str:
+        low, high = intervals[id(fit)][name]
         if fit.diagnostics and name in fit.diagnostics.unbounded:
-            low, high = fit.intervals()[name]
             limit = f", above {_number(low)}" if low > -np.inf else f", below {_number(high)}"
-            return "unbounded" + limit * bool(np.isfinite([low, high]).any())
-        reach = margins[id(fit)][fit.feature_names.index(name)]
+            return "unbounded" + (limit if np.isfinite([low, high]).any() else "")
+        reach = (high - low) / 2
+        if abs(low + reach - fit.weights[name]) > _LOPSIDED * reach:
+            return f"{_number(fit.weights[name])} ({_number(low)} to {_number(high)})"
         if not 1e-7 < reach < 1e9:
             return _number(fit.weights[name]) + ("" if np.isnan(reach) else f" ± {reach:.2g}")
         form = f",.{max(1 - int(np.floor(np.log10(reach))), 0)}f"  # to the interval's 2nd digit

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from trodden._core.arrays import Floats, Ints, distinct, offsets_of, ranges, totals_by
+from trodden._core.errors import counted
+from trodden.data.counting import within_counts
 from trodden.data.decisions import Decisions, match
 from trodden.data.labels import MISSING
 from trodden.data.segments import Segments
 from trodden.exact.fit import ExactFit
-from trodden.exact.scores import score
 from trodden.report.checks import of_linear_fit
 from trodden.report.forecasts import MOST_DECISIONS, Choices, Forecast, independent_groups
 from trodden.report.reviews import ActionTable, Review
@@ -23,14 +24,12 @@ _MOSTLY_SEEN = 0.8
 class TabularReview(Review[ExactFit]):
     @cached_property
     def decisions(self) -> Decisions | None:
-        return None if self.demos is None else match(self.demos, self.fit.mdp)
+        mdp = self.fit.mdp
+        return None if self.demos is None else match(within_counts(self.demos, mdp.dynamics), mdp)
 
     @cached_property
     def scores(self) -> dict[str, Any]:
-        if self.decisions is None:
-            return {}
-        planner = self.fit.policy.planner
-        return score(self.fit.policy.plan, planner.entropy, planner.segments, self.decisions)
+        return {} if self.demos is None else self.fit.score(self.demos)
 
     @property
     def in_sample(self) -> bool:
@@ -115,6 +114,13 @@ class TabularReview(Review[ExactFit]):
 
     def findings(self) -> list[Finding]:
         found = list(of_linear_fit(self))
+        if unscored := self.scores.get("unscored_decisions"):
+            scored = self.scores["decisions"] / (unscored + self.scores["decisions"])
+            text = (
+                f"{counted(unscored, 'decision')} could not be checked, for a state or an action "
+                "that the counted dynamics never saw."
+            )
+            found.append(Finding("note" if scored >= _MOSTLY_SEEN else "unchecked", "sample", text))
         if self.visits is not None:
             shown, expected = self.visits
             seen = expected[shown > 0].sum() / expected.sum()

@@ -10,7 +10,7 @@ from trodden._core.errors import DivergenceError
 from trodden._core.parallel import Local, parallel_map
 from trodden._core.progress import task
 from trodden._core.seeds import generator
-from trodden.exact.discount import best_discount
+from trodden.exact.discount import Profile
 from trodden.exact.inference.counted import CountedMoves
 from trodden.exact.inference.covariance import Covariance
 from trodden.exact.inference.scores import Groups
@@ -52,7 +52,11 @@ def _refit(
     except DivergenceError:
         return None
     point = replace(point, evidence=point.evidence.reweighted(factors))
-    solution = drive(best_discount(point, drive) if at.with_discount else point)
+    if at.with_discount:
+        profile = Profile(point, drive)
+        profile.minimise()
+        point = replace(profile.best, ridge=point.ridge, roughness=point.roughness)
+    solution = drive(point)
     return _values(solution.point, at) if solution.converged else None
 
 

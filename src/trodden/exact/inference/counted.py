@@ -69,10 +69,10 @@ class CountedMoves:
     def are_the_fitted(self) -> bool:
         """Whether the moves were counted from the very episodes that are being fitted."""
         decisions, known = self.at.point.evidence.decisions, self._recorded[0]
-        counts = None if decisions.counts is None else decisions.counts[known]
         rows, weights = decisions.rows[known], decisions.weights
         return np.allclose(
-            effective_sizes(rows, weights[known], counts, len(self.sizes)), self.sizes
+            effective_sizes(rows, weights[known], decisions.repeats[known], len(self.sizes)),
+            self.sizes,
         ) and np.allclose(self._frequencies(weights), self.transitions.data)
 
     def _per_entry(self, masses: Floats, values: Floats) -> Floats:

@@ -35,18 +35,23 @@ def covariance(at: Parameters, kind: str, groups: Groups, flat: Floats) -> Covar
             "this problem is too large for standard errors by formula; use --errors bootstrap"
         )
     flat = np.pad(flat, ((0, int(at.with_discount)), (0, 0)))
-    if (curvature := _curvature(at, kind, flat)) is None:
+    if (
+        bread := _inverse(_filled(_outer_per_repeat(at) if kind == "opg" else at.curvature, flat))
+    ) is None:
         return None
-    bread = linalg.cho_solve(linalg.cho_factor(curvature), np.eye(at.size))
     # Moves join their clusters' scores if they can, since clusters may differ in those too.
     own = moves if moves and kind not in LIKELIHOOD_ERRORS and moves.are_the_fitted else None
-    exact = np.zeros_like(bread) if moves is own or not moves else moves.variance()
+    known = np.zeros_like(bread)  # the part of the gradient's variance that is not sampled
+    if moves and not own:
+        known += moves.variance()
     if moves:
         with suppress(DivergenceError):
-            exact += np.outer(*[moves.gradient_bias()] * 2)
-    if kind in LIKELIHOOD_ERRORS:
-        return Covariance(bread + bread @ exact @ bread, np.full(at.size, np.inf))
-    exact = bread @ (exact + point.evidence.dispersion * point.ridge.doubt * at.penalty) @ bread
+            bias = moves.gradient_bias()
+            known += np.outer(bias, bias)
+    if kind in LIKELIHOOD_ERRORS:  # whose curvature has the prior in it, though not its doubt
+        known += (point.ridge.doubt - 1) * at.penalty
+        return Covariance(bread + bread @ known @ bread, np.full(at.size, np.inf))
+    exact = bread @ (known + point.evidence.dispersion * point.ridge.doubt * at.penalty) @ bread
     if kind == "jackknife":
         sampled, degrees = _jackknifed(at, groups, own, bread, flat)
     else:
@@ -57,24 +62,21 @@ def covariance(at: Parameters, kind: str, groups: Groups, flat: Floats) -> Covar
     return Covariance(sampled + exact, degrees * np.minimum(gains, 1e50) ** 2)
 
 
-def _curvature(at: Parameters, kind: str, flat: Floats) -> Floats | None:
-    """Positive definite. The flat directions are filled in, and are not to be used."""
-    if kind == "opg":
-        seen = np.bincount(at.chosen, at.point.evidence.weights, len(at.gaps))
-        matrix = _filled(at.gaps.T @ (seen[:, None] * at.gaps) + at.penalty, flat)
-    else:
-        matrix = _filled(at.hessian, flat)
-    # Under a penalty, or at the end of its range, the discount is not at a minimum of the loss.
-    if at.with_discount and (at.penalty.any() or not _is_positive(matrix)):
-        matrix = _filled(at.information + at.penalty, flat)
-    return matrix if _is_positive(matrix) else None
+def _outer_per_repeat(at: Parameters) -> Floats:
+    seen = np.bincount(at.chosen, at.point.evidence.weights, len(at.gaps))
+    return at.gaps.T @ (seen[:, None] * at.gaps) + at.penalty
 
 
-def _is_positive(matrix: Floats) -> bool:
-    return bool(linalg.lapack.dpotrf(matrix)[1] == 0)
+def _inverse(matrix: Floats) -> Floats | None:
+    try:
+        inverse: Floats = linalg.cho_solve(linalg.cho_factor(matrix), np.eye(len(matrix)))
+    except linalg.LinAlgError:
+        return None
+    return inverse
 
 
 def _filled(matrix: Floats, flat: Floats) -> Floats:
+    """So that it can be inverted. The flat directions are then not to be used."""
     return matrix + max(matrix.diagonal().mean(), 1e-300) * (flat @ flat.T)
 
 

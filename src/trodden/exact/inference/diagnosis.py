@@ -1,30 +1,32 @@
 """Working out the diagnostics of an estimate, and which of its weights get a standard error."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from trodden._core.arrays import Bools, Floats
+from trodden._core.arrays import Bools
 from trodden._core.errors import counted, listing
 from trodden._core.progress import task
 from trodden.data.decisions import Decisions
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.endings import Ending
-from trodden.exact.diagnostics import Diagnostics, t_quantile
+from trodden.exact.diagnostics import Diagnostics
 from trodden.exact.discount import LEAST_DISCOUNT
 from trodden.exact.estimation import Estimate
-from trodden.exact.identification import MOST_FEATURES, involved, leading, mixture
-from trodden.exact.inference.bootstrap import RESAMPLES, bootstrap
-from trodden.exact.inference.covariance import Covariance, covariance, flat_nearby
+from trodden.exact.identification import involved, leading, mixture
+from trodden.exact.inference.covariance import Covariance, flat_nearby
+from trodden.exact.inference.errors import standard_errors, without_errors
 from trodden.exact.inference.heterogeneity import heterogeneity
 from trodden.exact.inference.limits import unbounded_limits
-from trodden.exact.inference.scores import Groups
+from trodden.exact.inference.profiling import with_discount_errors
 from trodden.exact.newton import Driver
 from trodden.exact.objective import Point
 from trodden.exact.parameters import Parameters
-from trodden.exact.problem import FEW_FEATURES
 from trodden.exact.scores import score
+
+_FEW_DEGREES = 1.5  # of freedom
 
 
 def diagnose(
@@ -47,25 +49,25 @@ def diagnose(
         penalised = involved(ridge.basis)
     unbounded = () if found.unbounded is None else leading(names, found.unbounded)
     places = [problem.mdp.feature_names.index(name) for name in unbounded]
-    eligible, notes = ~involved(undetermined), list(_notes(found, demos))
+    eligible = ~involved(undetermined)
     eligible[places] = False
-    result, description = (
-        None,
-        _without_errors(found, errors, bool(eligible.any()) or at.with_discount),
-    )
-    if not description:
-        result, description = _errors(at, errors, undetermined, demos, drive, random)
+    result, notes = None, list(_notes(found, demos))
+    if not (description := without_errors(found, errors, bool(eligible.any()) or at.with_discount)):
+        result, description = standard_errors(at, errors, undetermined, demos, drive, random)
     if result is None:
         result, eligible[:] = Covariance(np.zeros((0, 0)), np.zeros(0)), False
     for cause, lacking in _unsound(point, result, eligible, errors, cluster):
         notes.append(f"No standard error for {listing(names[lacking])}: {cause}.")
         eligible &= ~lacking
-    kept, tested = (
-        np.flatnonzero(eligible),
-        errors != "none" and found.converged and problem.is_dense,
-    )
+    kept = np.flatnonzero(eligible)
+    if len(few := kept[result.degrees_of_freedom[kept] < _FEW_DEGREES]):
+        notes.append(
+            f"Under three clusters carry most of what is known of {listing(names[few])}, so "
+            "read the interval, which is many standard errors wide."
+        )
+    tested = errors != "none" and found.converged and problem.is_dense
     limits = unbounded_limits(found, places, drive if tested and ridge.strength else None)
-    return Diagnostics(
+    diagnostics = Diagnostics(
         **described_by(point, point.evidence.decisions),
         ridge=float(ridge.strength),
         ridge_reason=found.reason,
@@ -79,9 +81,15 @@ def diagnose(
         with_errors=kept,
         covariance=result.matrix[np.ix_(kept, kept)] * np.outer(units[kept], units[kept]),
         degrees_of_freedom=result.degrees_of_freedom[kept],
-        heterogeneity=heterogeneity(at, cluster) if tested else None,
-        **_of_discount(found, result),
+        heterogeneity=heterogeneity(at, cluster, places) if tested else None,
     )
+    if found.with_discount or problem.discount_is_unknown:
+        source: Any = "estimated" if found.with_discount else "assumed"
+        diagnostics = replace(diagnostics, discount=problem.discount, discount_source=source)
+    if result.degrees_of_freedom[-1:].any():
+        profiling = None if errors == "bootstrap" else drive
+        diagnostics = with_discount_errors(diagnostics, found, at, result, units, profiling)
+    return diagnostics
 
 
 def _unsound(
@@ -98,18 +106,6 @@ def _unsound(
         and (flat := flat_nearby(point, result.matrix[own, own], eligible)).any()
     ):
         yield "the loss is nearly flat on one side", flat
-
-
-def _of_discount(found: Estimate, result: Covariance) -> dict[str, Any]:
-    problem = found.solution.point.problem
-    if not found.with_discount:
-        return {"discount": "assumed" if problem.discount_is_unknown else "given"}
-    if not result.degrees_of_freedom[-1:].any():
-        return {"discount": "estimated"}
-    error = float(np.sqrt(result.matrix[-1, -1]))
-    reach = error * t_quantile(result.degrees_of_freedom[-1], 0.95)
-    interval = np.clip(problem.discount + reach * np.array([-1, 1]), 0, 1).tolist()
-    return {"discount": "estimated", "discount_stderr": error, "discount_interval": tuple(interval)}
 
 
 def described_by(point: Point, decisions: Decisions) -> dict[str, Any]:
@@ -141,79 +137,18 @@ def _notes(found: Estimate, demos: Demonstrations) -> Iterator[str]:
 
 def weighting_notes(decisions: Decisions) -> Iterator[str]:
     if decisions.counts is not None:
-        whole = (decisions.episode_repeats != 1).any()
-        yield f"Rows were weighted by count, as repeats of each {'episode' if whole else 'row'}."
+        if (decisions.cluster_repeats == 1).all():
+            yield "Rows were weighted by count, as repeats within their clusters."
+        else:
+            yield (
+                "Rows were weighted by count, as independent repeats of whole episodes. If they "
+                "are repeats by one person, name the person with --cluster."
+            )
     weights = decisions.sampling_weights
     if (weights != 1).any():
-        yield "Rows were weighted by weight, as sampling weights." + (
-            " They are all whole numbers: are they repeats? If so, name the column count "
-            "(--columns count=weight), which changes the standard errors."
-        ) * bool(decisions.counts is None and (weights == weights.round()).all())
-
-
-def _is_likelihood(point: Point) -> bool:
-    """Whether the loss is that of the decisions as they are, with no weights but their repeats."""
-    evidence = point.evidence
-    plain = evidence.surprises is None and (evidence.squared_weights == evidence.weights).all()
-    return bool(plain and point.problem.planner.entropy.is_likelihood)
-
-
-def _without_errors(found: Estimate, kind: str | None, any_eligible: bool) -> str:
-    """Why there are none, if that is clear beforehand."""
-    problem = found.solution.point.problem
-    if kind == "none":
-        return "none"
-    if not found.converged:
-        return "none, as the fit did not converge"
-    if not any_eligible:
-        return "none, as every weight is unlearnable or unbounded"
-    if problem.size > MOST_FEATURES:
-        return f"none for more than {MOST_FEATURES:,} weights"
-    if kind is None and not problem.is_dense:
-        large = f"more than {FEW_FEATURES} weights" if problem.size > FEW_FEATURES else "this size"
-        return f"none by default for {large}; ask with --errors"
-    return ""
-
-
-def _errors(
-    at: Parameters,
-    kind: str | None,
-    undetermined: Floats,
-    demos: Demonstrations,
-    drive: Driver | None,
-    random: np.random.Generator,
-) -> tuple[Covariance | None, str]:
-    """The covariance in standard units and how it was made, or None and why."""
-    point, decisions = at.point, at.point.evidence.decisions
-    groups, cluster = Groups.of_clusters(decisions), demos.cluster or "episode"
-    units = f"clustered by {cluster} ({counted(groups.total, 'cluster')})"
-    lone = groups.total == 1 and not demos.cluster
-    if lone or kind in ("robust", "hessian", "opg"):
-        groups = Groups.of_decisions(decisions)
-        units = "per decision" + ", so they describe this one episode's demonstrator" * lone
-    if kind is None:  # with no dependence to guard against, a likelihood has its textbook errors
-        kind = (
-            "hessian" if groups.total == decisions.total and _is_likelihood(point) else "jackknife"
-        )
-    if groups.total < 2 and kind not in ("hessian", "opg"):
-        return None, f"none, as there is only one {demos.cluster or 'decision'}"
-    with task("Standard errors"):
-        if kind == "bootstrap" and drive:
-            result = bootstrap(at, groups, drive, random)
-        else:
-            result = covariance(at, kind, groups, undetermined)
-    if result is None:
-        return None, "none, as the optimum is too flat to give any"
-    formula = {
-        "hessian": "inverse Hessian" + f", {units}" * lone,
-        "opg": f"outer product of the scores, {units}",
-        "bootstrap": f"bootstrap of {RESAMPLES} resamples, {units}",
-        "jackknife": f"jackknife, {units}",
-    }.get(kind, f"sandwich, {units}")
-    sources = {
-        "the counted dynamics": point.problem.mdp.dynamics.sample_sizes is not None,
-        "the discount": at.with_discount,
-        "the prior": kind != "bootstrap" and at.penalty.any(),
-    }
-    doubts = " and ".join(name for name, applies in sources.items() if applies)
-    return result, formula + f"; they include the doubt about {doubts}" * bool(doubts)
+        yield "Rows were weighted by weight, as sampling weights."
+        if decisions.counts is None and (weights == weights.round()).all():
+            yield (
+                "The weights are all whole numbers: are they repeats? If so, name the column count "
+                "(--columns count=weight), which changes the standard errors."
+            )

@@ -14,25 +14,28 @@ from trodden.exact.parameters import Parameters
 from trodden.exact.sensitivity import BLOCK
 
 
-def heterogeneity(at: Parameters, cluster: str) -> Heterogeneity | None:
+def heterogeneity(at: Parameters, cluster: str, unbounded: list[int]) -> Heterogeneity | None:
     """None unless there are several clusters, and some with several decisions."""
     problem, decisions = at.point.problem, at.point.evidence.decisions
     if not 1 < decisions.cluster_repeats.sum() < decisions.total:
         return None
-    repeats = decisions.cluster_repeats[decisions.clusters]
-    counts = np.broadcast_to(1.0 if decisions.counts is None else decisions.counts, len(decisions))
-    seen, gaps = totals_by(at.chosen, counts, len(at.gaps)), at.gaps[:, : problem.size]
+    repeats, gaps = decisions.cluster_repeats[decisions.clusters], at.gaps[:, : problem.size]
+    seen = totals_by(at.chosen, decisions.repeats, len(gaps))
     means = seen @ gaps / seen.sum()  # which a prior, or sampling weights, leave
-    squares = seen @ gaps**2 - seen.sum() * means**2
+    # Until a rare action is taken, the scores show far less variance than they have.
+    expected = at.options.spread(at.options.weighted(at.chances) @ gaps**2)
+    squares = np.maximum(seen @ gaps**2 - seen.sum() * means**2, seen @ expected)
+    squares[unbounded] = 0
     if not len(places := np.flatnonzero(squares > 1e-10 * max(squares.max(), 1))):
         return None
-    totals, variances = np.zeros((2, problem.size))
+    totals, found, foreseen = np.zeros((3, problem.size))
     for run in _whole_clusters(decisions.clusters, BLOCK // problem.size + 1):
-        within = counts[run] / repeats[run]
-        products = _products(gaps[at.chosen[run]] - means, within, decisions.clusters[run])
-        totals += repeats[run] @ products
-        variances += (repeats[run] / within) @ products**2
-    ratios = 1 + 2 * totals[places] / squares[places]
+        counts, scores = decisions.repeats[run], gaps[at.chosen[run]] - means
+        earlier = _earlier(scores, counts / repeats[run], decisions.clusters[run])
+        totals += counts @ (scores * earlier)
+        found += counts @ (scores * earlier) ** 2
+        foreseen += counts @ (expected[at.chosen[run]] * earlier**2)
+    ratios, variances = 1 + 2 * totals[places] / squares[places], np.maximum(found, foreseen)
     z = totals[places] / np.sqrt(np.maximum(variances[places], 1e-300))
     p_values = np.minimum(
         len(places) * np.array([NormalDist().cdf(-each) for each in z]), 1
@@ -51,10 +54,10 @@ def _whole_clusters(clusters: Ints, size: int) -> list[Ints]:
     return np.split(order, np.unique(ranked.searchsorted(ranked[::size]))[1:])
 
 
-def _products(scores: Floats, counts: Floats, clusters: Ints) -> Floats:
-    """Of each score with the sum of the earlier ones in its cluster, over all its repeats."""
+def _earlier(scores: Floats, counts: Floats, clusters: Ints) -> Floats:
+    """For each score the sum of the earlier ones in its cluster, on average over its repeats."""
     totals = counts[:, None] * scores
     earlier = np.cumsum(totals, axis=0) - totals
     firsts = np.flatnonzero(np.diff(clusters, prepend=-1))
     earlier -= np.repeat(earlier[firsts], np.diff(firsts, append=len(clusters)), axis=0)
-    return totals * (earlier + (totals - scores) / 2)
+    return earlier + (totals - scores) / 2

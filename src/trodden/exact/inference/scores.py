@@ -24,8 +24,7 @@ class Groups:
 
     @classmethod
     def of_decisions(cls, decisions: Decisions) -> "Groups":
-        repeats = np.ones(len(decisions)) if decisions.counts is None else decisions.counts
-        return cls(np.arange(len(decisions)), repeats)
+        return cls(np.arange(len(decisions)), decisions.repeats)
 
     def __len__(self) -> int:
         return len(self.repeats)

@@ -143,7 +143,8 @@ class RouteFit(LinearFit):
         A column or a kind of road that is new needs its weight among `weights`.
         """
         graph = self.graph.changed(edges)
-        names, fit = self._given(graph.new_since(self.graph), weights, graph.source)
+        present = [graph.feature_names[j] for j in np.flatnonzero(graph.values.any(axis=0))]
+        names, fit = self._given(graph.new_since(self.graph), present, weights, graph.source)
         features = graph.attributes.expanded(names, graph.source, any_level=True)
         if len(features) != len(names):
             raise InputError(f"{graph.source}: give a weight for each kind, as in {features[-1]}")

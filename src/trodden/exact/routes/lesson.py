@@ -113,9 +113,8 @@ class RouteLesson(Lesson):
         for name, counts in self.repairs.items():
             notes.append(f"Repaired {name}: {', '.join(f'{k} {n:,}' for k, n in counts.items())}.")
         diagnostics = replace(learned.diagnostics, notes=(*learned.diagnostics.notes, *notes))
-        policy = RoutePolicy(
-            graph, point.problem.planner.entropy, point.plan.rewards, self.method.alpha
-        )
+        alpha, entropy = self.method.alpha, point.problem.planner.entropy
+        policy = RoutePolicy(graph, entropy, graph.values @ fields["theta"] / alpha, alpha)
         demand = Demand.recorded(self.demos, graph)
         return RouteFit(
             policy=policy, demand=demand, repairs=self.repairs, diagnostics=diagnostics, **fields

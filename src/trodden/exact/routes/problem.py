@@ -23,6 +23,7 @@ from trodden.exact.routes.crossings import Crossings
 from trodden.exact.routes.cycles import diverging, on_cycles
 from trodden.exact.routes.fields import Field, spread_of
 from trodden.exact.routes.solving import Solver
+from trodden.exact.routes.units import faint_on_graph
 from trodden.exact.sensitivity import BLOCK, Sensitivity, centre
 from trodden.exact.units import centres_and_scales
 
@@ -59,6 +60,10 @@ class RouteProblem(Problem):
         edges = crossings.per_option(crossings.edges)[taken]
         self.scales = centres_and_scales(graph.features(np.arange(len(graph))), edges)[1]
         self.features = graph.values / self.scales
+        if graph.discount == 1 and not self.discount_is_unknown:
+            for place, column, effect in faint_on_graph(graph, self.features):
+                self.features[:, place] = column / effect
+                self.scales[place] *= effect
         self._shared = Shared(crossings.pairs, graph, self.features)
         self.is_dense = self.jacobian_fits = True
         self.is_small = len(crossings.pairs.goals[0]) * len(graph) * self.size <= 1_000_000
