@@ -84,19 +84,28 @@ def _typed(cell: str, stored: object) -> tuple[str, str]:
 def write_parquet(path: PathLike, columns: Mapping[str, Any]) -> None:
     import duckdb
 
-    database, arrays, wanted, labels = connection(), {}, [], []
+    database, wanted = connection(), []
+    arrays: dict[str, Any] = {}
     for place, (name, column) in enumerate(columns.items()):
         cell = f"c{place}"
-        arrays[cell] = np.ascontiguousarray(column.codes if isinstance(column, Column) else column)
         if isinstance(column, Column):
-            whole = column.labels.are_integers
-            labels.append(list(column.labels if whole else map(str, column.labels)))
-            cell = f"(?::{'BIGINT' if whole else 'VARCHAR'}[])[{cell} + 1]"
+            arrays |= {cell: _label_cells(column), f"filled{place}": column.filled}
+            stored = "BIGINT" if column.labels.are_integers else "VARCHAR"
+            cell = f"CASE WHEN filled{place} THEN {cell}::{stored} END"
+        else:
+            arrays[cell] = np.ascontiguousarray(column)
         wanted.append(f'{cell} AS "{name.replace(chr(34), 2 * chr(34))}"')
     database.register("arrays", arrays)
     rows = f"SELECT {', '.join(wanted)} FROM arrays"
     with replacing(path) as draft:
         try:
-            database.execute(f"COPY ({rows}) TO {quoted(draft)} (FORMAT parquet)", labels)
+            database.execute(f"COPY ({rows}) TO {quoted(draft)} (FORMAT parquet)")
         except duckdb.IOException as error:
             raise InputError(f"{path}: cannot be written: {error}") from error
+
+
+def _label_cells(column: Column) -> Any:
+    """Each row's label, with a filler where it has none. Rows share their label's text."""
+    if column.labels.are_integers:
+        return np.append(column.labels.values, 0)[column.codes]
+    return np.array([*map(str, column.labels), ""], dtype=object)[column.codes]
