@@ -86,8 +86,8 @@ def test_python_refuses_the_same(model):
         (model.save, "demos.csv", "not a trodden model"),
         (model.save, "other.trodden", "not a trodden model"),
         (model.save, "link.trodden", "read-only"),
-        (model.sample(1).save, "notes.txt", "not named .csv"),
-        (lambda path: trodden.export(model, path), "demos.csv", "not named .onnx"),
+        (model.sample(1).save, "notes.txt", "not a table"),
+        (lambda path: trodden.export(model, path), "demos.csv", "not an ONNX file"),
         (lambda path: trodden.report.write_report(path, model), "m.trodden", "is a model"),
     ]:
         with pytest.raises(trodden.InputError, match=cause):

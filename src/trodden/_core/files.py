@@ -1,6 +1,7 @@
 """Writing a file: what it may replace, and so that a failure half way leaves the old one whole."""
 
 import os
+import re
 import shutil
 import stat
 import tempfile
@@ -16,6 +17,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 MODEL_DOCUMENT = "model.json"
 _MARKER = ".trodden-output"
+_OPENING = 64  # bytes
 
 
 class Output(NamedTuple):
@@ -31,16 +33,22 @@ def _is_model(path: Path) -> bool:
     return False
 
 
-def _named(*suffixes: str) -> Callable[[Path], bool]:
-    return lambda path: not {*suffixes}.isdisjoint(map(str.lower, path.suffixes))
+def _known_by(opening: bytes, *suffixes: str) -> Callable[[Path], bool]:
+    """By its name or, under a name such as out.txt, by the pattern that ours begin with."""
+
+    def recognises(path: Path) -> bool:
+        if not {*suffixes}.isdisjoint(map(str.lower, path.suffixes)):
+            return True
+        with path.open("rb") as file:
+            return bool(re.match(opening, file.read(_OPENING)))
+
+    return recognises
 
 
 MODEL = Output("a trodden model", _is_model)
-TABLE = Output(
-    "named .csv, .tsv, .parquet or .npz", _named(".csv", ".tsv", ".parquet", ".pq", ".npz")
-)
-PAGE = Output("named .html", _named(".html", ".htm"))
-ONNX = Output("named .onnx", _named(".onnx"))
+TABLE = Output("a table", _known_by(rb"[a-z_]+,[a-z_]", ".csv", ".tsv", ".parquet", ".pq", ".npz"))
+PAGE = Output("a web page", _known_by(rb"<!doctype html>", ".html", ".htm"))
+ONNX = Output("an ONNX file", _known_by(rb"(?s)\x08.\x12\x07trodden", ".onnx"))
 
 
 def claim(folder: Path, names: Iterable[str]) -> None:

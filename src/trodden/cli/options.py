@@ -190,8 +190,11 @@ def check_suffix(output: Path, *suffixes: str) -> None:
         raise InputError(f"{output}: the name after -o must end in {suffixes[0]}")
 
 
-def check_table_output(output: Path, *inputs: Path | None, option: str = "-o") -> None:
+def check_table_output(
+    output: Path, *inputs: Path | None, option: str = "-o", others: tuple[str, ...] = ()
+) -> None:
+    """`others` are suffixes that are no table's, but that this command writes too."""
     from trodden.data.writing import check_table_name
 
     check_output(output, *inputs, kind=files.TABLE, option=option)
-    check_table_name(output)
+    check_table_name(output, others)

@@ -109,7 +109,7 @@ def sample(
         env: A Gymnasium id, for a neural model. Default: the one it was trained in.
         seed: The same seed gives the same episodes.
     """
-    options.check_table_output(output, model, demand, graph)
+    options.check_table_output(output, model, demand, graph, others=(".npz",))
     with trodden.show_progress(), trodden.using_scheduler(scheduler), options.using(columns):
         loaded = _on_graph(trodden.load(model), graph, weights)
         given = options.given(

@@ -67,8 +67,8 @@ def _numbers(array: NDArray[Any]) -> Iterable[str]:
     return ("" if cell != cell else str(cell) for cell in array.tolist())
 
 
-def check_table_name(path: PathLike, others: Sequence[str] = (".npz",)) -> None:
-    """CSV under the name of another format would open nowhere. `others` may hold episodes."""
+def check_table_name(path: PathLike, others: Sequence[str] = ()) -> None:
+    """CSV under the name of another format would open nowhere. The caller writes `others`."""
     suffix = Path(path).suffix.lower()
     if _FORMAT.fullmatch(suffix) and suffix not in (*_TEXT, *others) and not is_parquet(path):
         raise InputError(f"{path}: {suffix} is not written; use .csv, .tsv or .parquet")
@@ -76,7 +76,7 @@ def check_table_name(path: PathLike, others: Sequence[str] = (".npz",)) -> None:
 
 def write_table(path: PathLike, columns: Columns) -> None:
     """Parquet or TSV if the name says so, and otherwise CSV."""
-    check_table_name(path, others=())
+    check_table_name(path)
     if is_parquet(path):
         write_parquet(path, columns)
         return
