@@ -48,9 +48,11 @@ def without_fraction(text: str) -> str:
     return str(int(number)) if whole else text
 
 
-def _rank(text: str) -> tuple[bool, Label]:
-    whole = without_fraction(text)
-    return (False, int(whole)) if _INTEGER.fullmatch(whole) else (True, text)
+def _rank(text: str) -> tuple[float, str]:
+    """Numbers by their value, and then other text."""
+    if _INTEGER.fullmatch(text):
+        return int(text), text
+    return float(text) if _FLOAT.fullmatch(text) else np.inf, text
 
 
 def _spelt_alike(labels: list[Label | None]) -> list[Label | None]:
