@@ -19,6 +19,8 @@ _COUNTERS = (*_CALENDAR, "period", "wave", "round", "trial", "frame", "tick", "s
              "step", "steps", "timestep")  # fmt: skip
 _READINGS = ("t", "time", *_DATES)  # of a clock, so they may be uneven
 _ENDING = re.compile(r"_(id|idx|index|no|nr|num|number|s|sec|secs|seconds|ms|us|ns|min|utc)$")
+# As in miles_per_year, hour_of_day or remaining_steps, which end like a clock and are none.
+_NO_CLOCK = re.compile(r"(^|_)(per|of|to|until|since|remaining|total|max|num|n)_")
 _UNIX_TIMES, _DAY = 1e9, 86_400
 _JITTER = 0.2  # of a tick; a month has 28 to 31 days
 
@@ -37,7 +39,8 @@ class Periods(ReadOnlyArrays):
         """The `whole` rows are of episodes that fill the horizon, and show its first period."""
         starts = self.values - steps
         shown = np.unique(starts[whole])
-        if (row := first(~whole & (starts != (shown if len(shown) == 1 else 0)))) is not None:
+        start = shown[0] if len(shown) == 1 else int((starts == 1).all())  # people count from 1
+        if (row := first(~whole & (starts != start))) is not None:
             raise origin.error(
                 row,
                 f"with no column step, this row would be step {steps[row]} of the horizon, but "
@@ -134,7 +137,7 @@ def _named_as_time(table: Table) -> Iterator[tuple[str, str, bool]]:
     for name, stem in stems.items():
         unit = stem.rpartition("_")[2]
         is_part = stem in _CALENDAR and stem in present[1:]  # as a month is of a year or a date
-        if unit in (*_COUNTERS, *_READINGS) and not is_part:
+        if unit in (*_COUNTERS, *_READINGS) and not (is_part or _NO_CLOCK.search(stem)):
             yield name, unit, unit == stem
 
 
@@ -158,5 +161,8 @@ def _clocks(table: Table, name: str, unit: str, plain: bool, order: Ints | slice
                 return [_Clock((name, part), values * _PER_YEAR[part] + parts, True, True)]
         return [_Clock((name,), values, counts=True, never_falls=True)]
     if unit in _COUNTERS:
-        return [_Clock((name,), values, counts=True)]
+        readings = [values]
+        if unit in _PER_YEAR and values.max() <= _PER_YEAR[unit]:  # January may follow December
+            readings.append(np.unwrap(values, period=_PER_YEAR[unit]))
+        return [_Clock((name,), each, counts=True) for each in readings]
     return [_Clock((name,), values, never_falls=unit in _DATES)] if plain else []  # not travel_time

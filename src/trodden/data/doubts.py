@@ -39,8 +39,10 @@ def _marker_row(values: Floats) -> int | None:
     return None if levels[1] < 0 or on_scale else int(values.argmin())
 
 
-def check_no_marker(table: Table, name: str, values: Floats) -> None:
+def check_no_marker(table: Table, name: str, values: Floats, *, rewards: bool = False) -> None:
     """For amounts that cannot be negative, as where pgRouting closes a direction by cost -1."""
+    if rewards and (np.abs(values) == 1).all() and abs(values.mean()) < 0.5:
+        return  # effect coding, as in a choice experiment
     if (row := _marker_row(values)) is not None and _AMOUNT.fullmatch(words(name)):
         raise table.origin.error(
             row,
@@ -67,10 +69,12 @@ def doubt_about(table: Table, name: str, values: Floats, *, rewards: bool = Fals
 
 def _may_number_rows(table: Table, name: str, values: Floats) -> bool:
     index, row = (pattern.fullmatch(words(name)) for pattern in (_INDEX, _ROW))
-    leads = name == table.first_name  # as R's X does, or any program's row names
+    # As R's X does, or any program's row names.
+    leads = name == table.first_name and not _AMOUNT.fullmatch(words(name))
     if not (index or row or leads) or (values % 1).any() or values.min() < 0:
         return False
-    counts_up = len(values) > 2 and (np.diff(values) > 0).all() and values[0] <= 1
-    if index or row:
-        return bool(index) or len(np.unique(values)) == len(values) > 1
-    return bool(counts_up)
+    if index:  # but has_id and level_1 may be indicators
+        return bool(values.max() > 1) or "_" not in words(name)
+    if row:
+        return len(np.unique(values)) == len(values) > 1
+    return bool(len(values) > 2 and (np.diff(values) > 0).all() and values[0] <= 1)

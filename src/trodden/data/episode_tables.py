@@ -107,7 +107,7 @@ def _counts(table: Table) -> Floats:
         raise table.origin.error(
             row,
             f"{table.spelling('count')} is {counts[row]:g}, not a whole number of repeats; "
-            "name the column weight if it holds sampling weights",
+            "name the column weight if it holds sampling weights, or else add --columns count=none",
         )
     return counts
 

@@ -155,7 +155,7 @@ def _from_table(
     advice = "; if this column is not a feature, pick those that are with --use"
     values = table.matrix(use, advice)
     for name, column in zip(use, values.T, strict=True):
-        check_no_marker(table, name, column)
+        check_no_marker(table, name, column, rewards=True)
         if not picked and (doubt := doubt_about(table, name, column, rewards=True)):
             raise InputError(f"{doubt}; {PICK}")
     states = dynamics.state_codes(table.labels("state"), table.origin)

@@ -42,7 +42,7 @@ class Flags:
         """For a table that does not name them."""
         starts = np.zeros(len(self.table), dtype=bool)
         for ours, name in self.columns.items():
-            flags = self.table.flags(name)
+            flags = self.table.flags(name, _way_out(ours, name))
             starts[1:] |= flags[1:] if ours == "episode_start" else flags[:-1]
         return Column.of(np.cumsum(starts))
 
@@ -50,7 +50,7 @@ class Flags:
         """`acted` is whether each episode's last row has an action."""
         last, flagged = offsets[1:] - 1, {}
         for ours, name in self.columns.items():
-            rows = np.flatnonzero(self.table.flags(name)[order])
+            rows = np.flatnonzero(self.table.flags(name, _way_out(ours, name))[order])
             owners = last.searchsorted(rows)
             count = np.bincount(owners, minlength=len(last))
             if ours == "episode_start":
@@ -64,8 +64,7 @@ class Flags:
                 raise self.table.origin.take(order).error(
                     rows[place],
                     f"episode {episodes[owners[place]]!r} is flagged as {cause}"
-                    + f"; if {name} means something else, add --columns {ours}=none"
-                    * (name not in ("terminated", "truncated")),
+                    + _way_out(ours, name),
                 )
             flagged[ours] = count > 0
         # Alone, done does not say why. Beside one reason, it leaves the other.
@@ -76,3 +75,9 @@ class Flags:
         return np.select(
             [terminated, truncated], [Ending.TERMINATED, Ending.TRUNCATED], Ending.UNFLAGGED
         )
+
+
+def _way_out(ours: str, name: str) -> str:
+    if name in ("terminated", "truncated"):
+        return ""
+    return f"; if {name} means something else, add --columns {ours}=none"

@@ -117,14 +117,25 @@ class SqlTable(Table):
     def _blank(self, place: int) -> Bools:
         return self._fetch(f"coalesce(lower(c{place}::VARCHAR), 'nan') IN ('nan', 'na')")
 
+    def _shows_decimals(self, place: int) -> bool:
+        _, commas, points = self._decimal_marks
+        own, other = (commas, points) if place in self._with_decimal_commas else (points, commas)
+        return bool(own.any() and not other.any()) and not self._typed
+
+    @cached_property
+    def _decimal_marks(self) -> tuple[list[int], Bools, Bools]:
+        """The columns of text, and whether each shows a decimal comma, and a decimal point."""
+        places = [place for place, kind in enumerate(self._kinds) if kind == "VARCHAR"]
+        signs = [_shows_decimal_mark(f"c{place}", mark) for place in places for mark in ",."]
+        commas, points = np.array(self._row(signs), dtype=bool).reshape(-1, 2).T
+        return places, commas, points
+
     @cached_property
     def _with_decimal_commas(self) -> set[int]:
         """As a column's numbers show; failing that, the file's; failing that, its separator."""
-        places = [place for place, kind in enumerate(self._kinds) if kind == "VARCHAR"]
         if not self._commas:
             return set()
-        signs = [_shows_decimal_mark(f"c{place}", mark) for place in places for mark in ",."]
-        commas, points = np.array(self._row(signs), dtype=bool).reshape(-1, 2).T
+        places, commas, points = self._decimal_marks
         usual = commas.any() or (self._separator == ";" and not points.any())
         usual &= self._separator != ","
         return {

@@ -91,6 +91,10 @@ class Table(ABC):
     def _blank(self, place: int) -> Bools:
         """Whether each cell is empty or NaN."""
 
+    def _shows_decimals(self, place: int) -> bool:
+        """Whether the table's other numbers show that this column's mark is a decimal one."""
+        return False
+
     def __len__(self) -> int:
         return len(self.origin.row_numbers)
 
@@ -224,9 +228,9 @@ class Table(ABC):
             if sizes.max() >= 1000 or sizes[marked].min() < 1 or (plain % 1).any():
                 continue
             # What writes 900 without decimals writes no 1.200; and 1.234 is nearer to 900 as 1234.
-            doubtful = marked & (np.rint(sizes * 1000) % 10 == 0)
+            doubtful = marked & (np.rint(sizes * 1000) % 10 == 0) & (plain.max() >= 10)
             doubtful |= marked & (plain.max() > sizes * 1000**0.5) & (not self._typed)
-            if (row := first(doubtful)) is not None:
+            if (row := first(doubtful)) is not None and not self._shows_decimals(places[column]):
                 cell, value = self._labels(places[column])[row], values[row, column]
                 raise self.origin.error(
                     row,
@@ -253,12 +257,13 @@ class Table(ABC):
             )
         return values.astype(np.int64)
 
-    def flags(self, name: str) -> Bools:
+    def flags(self, name: str, advice: str = "") -> Bools:
         """A true-or-false column; false where it is empty or absent."""
         column = self.optional_labels(name)
         truths = [*map(truth, column.labels), False]
         if (row := first(np.array([said is None for said in truths])[column.codes])) is not None:
-            raise self.origin.error(row, f"{name} is {column[row]!r}; write true or false, 1 or 0")
+            cause = f"{name} is {column[row]!r}; write true or false, 1 or 0{advice}"
+            raise self.origin.error(row, cause)
         return np.array(truths)[column.codes]
 
 

@@ -28,9 +28,8 @@ def table_of(env: Any) -> ToyTable:
     if getattr(inner, "fickle_passenger", False):
         raise _not_its_table(env, "fickle_passenger", "the passenger changes the destination")
     table = ToyTable(inner.P, getattr(inner, "initial_state_distrib", None))
-    if not (
-        suspects := listing([type(layer).__name__ for layer in layers(env) if _meddles(layer)])
-    ):
+    suspects = listing([type(layer).__name__ for layer in layers(env) if _meddles(layer)])
+    if not suspects:
         return table
     for wrapper in reversed(layers(env)[:-1]):
         table = _through(wrapper, table)
@@ -107,9 +106,8 @@ def _surprise(env: Any, table: ToyTable) -> str | None:
             seen, _, ended, cut = step(env, action)
             possible = {(to, end) for chance, to, _, end in table.outcomes[state][action] if chance}
             if (_number(seen), bool(ended)) not in possible:
-                return f"action {action} led from state {state} to {seen}" + " and ended" * bool(
-                    ended
-                )
+                ending = " and ended" if ended else ""
+                return f"action {action} led from state {state} to {seen}{ending}"
             if ended or cut:
                 break
             state = int(seen)

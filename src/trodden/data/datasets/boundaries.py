@@ -13,7 +13,7 @@ from trodden.data.datasets.d4rl import without_runs
 from trodden.data.datasets.keys import Store, picked_one
 from trodden.data.datasets.stacking import Stored, flat, read_flags
 from trodden.data.labels import Column, folded
-from trodden.data.renaming import renamings
+from trodden.data.renaming import is_declined, renamings
 from trodden.data.vectors import Vectors
 
 _EPISODE = "(episode|ep|trajectory|traj|path)"
@@ -56,30 +56,37 @@ def read_boundaries(
         elif terminals is None and not found:
             breaks = without_runs(dones, nowhere, observations)
             timeouts = np.append(nowhere[1:], dones.any() and not dones[-1])
-    flags = (nowhere if each is None else each for each in (terminals, timeouts))
-    return Boundaries(next(flags), next(flags), breaks, marks_timeouts, trusted)
+    terminals, timeouts = (nowhere if each is None else each for each in (terminals, timeouts))
+    return Boundaries(terminals, timeouts, breaks, marks_timeouts, trusted)
 
 
 def _last_rows_by_role(
     where: str, names: Collection[str], store: Store, count: int
 ) -> dict[str, Bools]:
     chosen = {role: key for role in _USUAL_NAMES if (key := picked_one(role, names))}
-    others = {key: folded(key.rpartition("/")[2]) for key in names if key not in chosen.values()}
+    others = [key for key in names if key not in chosen.values()]
     found: dict[str, Bools] = {}
-    for role, pattern in _USUAL_NAMES.items():
-        usual = [key for key, name in others.items() if re.fullmatch(pattern, name)]
-        earlier = ""
-        for key in [chosen[role]] if role in chosen else usual:
-            if not (stored := store[key]).shape and role not in chosen:
-                continue  # one number, such as a setting `timeout`
-            rows = _last_rows(where, role, key, stored, count)
+    for role in _USUAL_NAMES:
+        keys = [chosen[role]] if role in chosen else _usual_keys(role, others, store)
+        for key in keys:
+            rows = _last_rows(where, role, key, store[key], count)
             if (row := first(found.setdefault(role, rows) != rows)) is not None:
                 raise InputError(
-                    f"{where}, row {row}: {earlier} and {key} disagree; name the right one with "
+                    f"{where}, row {row}: {keys[0]} and {key} disagree; name the right one with "
                     f"--columns {role}=NAME (in Python, columns=)"
                 )
-            earlier = key
     return found
+
+
+def _usual_keys(role: str, names: Collection[str], store: Store) -> list[str]:
+    """Those outside any group, such as `timeouts`, go before the likes of `infos/timeout`."""
+    if is_declined(role):
+        return []
+    keys = [n for n in names if re.fullmatch(_USUAL_NAMES[role], folded(n.rpartition("/")[2]))]
+    # One value is a setting, such as `timeout` or the `path` that the data came from.
+    settings = [(), (1,)] if role == "episode" else [()]
+    keys = [key for key in keys if store[key].shape not in settings]
+    return [key for key in keys if "/" not in key] or keys
 
 
 def _last_rows(where: str, role: str, key: str, stored: Stored, count: int) -> Bools:
@@ -97,7 +104,8 @@ def _last_rows(where: str, role: str, key: str, stored: Stored, count: int) -> B
 def _last_of_each_label(where: str, key: str, labels: NDArray[Any], count: int) -> Bools:
     if len(labels) != count:
         raise InputError(
-            f"{where}: {key} has {counted(len(labels), 'label')} for {counted(count, 'action')}"
+            f"{where}: {key} has {counted(len(labels), 'label')} for {counted(count, 'action')}; "
+            "if it means something else, add --columns episode=none"
         )
     last = np.append(labels[1:] != labels[:-1], True)
     starts = np.flatnonzero(np.roll(last, 1))
@@ -123,7 +131,7 @@ def _last_of_each_span(where: str, role: str, key: str, values: NDArray[Any], co
     if bounds[0] != 0 or bounds[-1] != count or (np.diff(bounds) < 1).any():
         raise InputError(
             f"{where}: {key} does not divide the {counted(count, 'row')} into episodes; mend it, "
-            "or leave it out"
+            f"or add --columns {role}=none"
         )
     last = np.zeros(count, bool)
     last[bounds[1:] - 1] = True
