@@ -62,6 +62,9 @@ CELLS = {
     "discount 0.8, features of states": Cell(
         (50,) * 200, discount=0.8, estimated=True, by_action=False, weights=(2, -1)
     ),
+    "discount 0.5, features of states, 1,000 decisions": Cell(
+        (20,) * 50, discount=0.5, estimated=True, by_action=False, weights=(2, -1)
+    ),
     "repaired trips": None,
 }
 
