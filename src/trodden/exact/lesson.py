@@ -49,10 +49,9 @@ class Lesson:
         return cls(method, demos, pile, mdp, random)
 
     def discounted(self, discount: float) -> Self:
-        """With that discount held fixed."""
-        if self.world.discount_source in ("given", "default"):
+        if discount == self.world.discount:
             return self
-        return replace(self, world=replace(self.world, discount=discount, discount_source="given"))
+        return replace(self, world=replace(self.world, discount=discount))
 
     @property
     def parts(self) -> list[Demonstrations]:

@@ -230,7 +230,8 @@ class ExactIRL(Learning):
         own = alone.solution
         if share < 1:  # only weights under one discount can be averaged
             both = both.discounted(own.point.problem.discount)
-            found = replace(self._estimated(both), with_discount=alone.with_discount)
+            found = estimate(both.problem, both.evidence(self.objective), self.ridge, self.driver())
+            found = replace(found, with_discount=alone.with_discount, assumption=alone.assumption)
         else:
             found = self._estimated(both)
         # More episodes of the same reward never call for more caution. Dull ones would ask for it.

@@ -75,9 +75,8 @@ def with_best_scale(centred: Point, start: Point, drive: Driver) -> Point:
     point = replace(start, evidence=evidence.reweighted(_fresh(start, covered)))
 
     def ridge_at(log_scale: float) -> Ridge:
-        strength = float(
-            f"{covered * unit * np.exp(-2 * log_scale):.2g}"
-        )  # the same on any machine
+        # Two digits are plenty, and are the same on any machine.
+        strength = float(f"{covered * unit * np.exp(-2 * log_scale):.2g}")
         return replace(ridge, strength=float(mean_weight * strength))
 
     def slope(log_scale: float) -> float:
