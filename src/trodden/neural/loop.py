@@ -1,6 +1,7 @@
 """The one loop of the adversarial methods: act, update each reward term, improve the policy."""
 
 from dataclasses import dataclass, field, replace
+from math import ceil
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,6 +26,7 @@ from trodden.neural.shown import Shown
 _WARM_UP = 10  # updates in which a cloned policy waits for the discriminator and the critic
 _KEPT_AT = (0.5, 0.6, 0.7, 0.8, 0.9)  # shares of the training
 _REFIT_STEPS = 10_240
+_UNTRAINED = 0.25  # the share of a cold start's training that goes without persistence
 _AVERAGED = 0.2  # the share of the updates so far that the running average spans
 
 
@@ -170,8 +172,7 @@ class Loop:
         for name, values in [*measures.items(), *weights]:
             if not np.isfinite(values).all():
                 raise NotFinite(f"the {name.replace('_', ' ')} is no longer a finite number")
-        # In the second half it is fixed, so that the policy can settle to it.
-        if shown is not None and number % self._refit_every == 1 and done < 0.5:
+        if shown is not None and number in self._refits:
             fitted = persistence(replace(self.start, weights=state.average), shown)
             state = state._replace(persistence=np.float32(fitted))
         progress.log.append({name: float(value) for name, value in measures.items()})
@@ -181,8 +182,15 @@ class Loop:
         return Progress(state, number, progress.log, earlier)
 
     @property
-    def _refit_every(self) -> int:
-        return max(_REFIT_STEPS // self.recipe.learner.rows, 2)
+    def _refits(self) -> range:
+        """The updates after which the persistence is fitted. Then the policy settles to the last.
+
+        An untrained component does the same in every state. If episodes kept to one, each would
+        drift to its nearest mode, and a mode that was nobody's nearest would never be visited.
+        """
+        updates, every = self.schedule.updates, max(_REFIT_STEPS // self.recipe.learner.rows, 2)
+        first = 1 if self.schedule.warm else ceil(_UNTRAINED * updates)
+        return range(first, ceil(updates / 2), every)
 
     def _collect(self, state: State) -> Experience:
         weights, persistence = state.learner.policy.weights, float(state.persistence)
