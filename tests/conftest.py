@@ -6,10 +6,29 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from trodden._core.seeds import generator
 from trodden.cli import main
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--reseed", type=int, default=0, help="add this to the seed of each neural fit"
+    )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def reseed(request):
+    """Another processor's rounding acts on training as a new seed does, and leaves the data be."""
+    shift = request.config.getoption("reseed")
+    with pytest.MonkeyPatch.context() as patch:
+        for module in ("methods", "retraining") if shift else ():
+            patch.setattr(
+                f"trodden.neural.{module}.generator", lambda seed: generator(seed + shift)
+            )
+        yield shift
 
 
 @pytest.fixture(scope="session")

@@ -35,10 +35,14 @@ def demonstration_cost(
     policy = head(weights, shown.inputs).tilted(shown.tilts)
     cost = -anchor * jnp.maximum(policy.log_probability(shown.actions) / policy.entries, WORST_LOG)
     if head.action.choices and head.gate == "sparsemax":
-        # A demonstrated action with chance 0 is never drawn and has no gradient, so it stays lost.
-        lost = jnp.where(policy.chances > 0, 0, -_excess(policy)) * policy.chosen(shown.actions)
-        cost += _REVIVAL * lost.sum(axis=(-2, -1)) + lingering_cost(visited, _SELDOM)
+        lost = losing_cost(policy, policy.chosen(shown.actions))
+        cost += _REVIVAL * lost + lingering_cost(visited, _SELDOM)
     return cost
+
+
+def losing_cost(policy: Mixture, wanted: Array) -> Array:
+    """For wanted actions with chance 0, which have no other gradient and so would stay lost."""
+    return (jnp.where(policy.chances > 0, 0, -_excess(policy)) * wanted).sum(axis=(-2, -1))
 
 
 def lingering_cost(policy: Mixture, least: float = 0.0) -> Array:

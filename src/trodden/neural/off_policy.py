@@ -7,7 +7,7 @@ import numpy as np
 
 from trodden._core.errors import check_number, check_whole
 from trodden.model.registry import register
-from trodden.neural.anchoring import Demonstrated, demonstration_cost
+from trodden.neural.anchoring import Demonstrated, demonstration_cost, losing_cost
 from trodden.neural.compiling import jax, jnp
 from trodden.neural.descent import Trained, blended, rows_of
 from trodden.neural.experience import Experience
@@ -35,30 +35,26 @@ class ActorCritic(NamedTuple):
 
 
 class Returns(NamedTuple):
-    """`Q(inputs, actions) = earned + onward * Q(later) + open_steps * alpha * entropy(later)`."""
+    """For each flat row, `Q = earned + onward * V`, with `V` of the state after row `last`."""
 
-    inputs: Array
-    actions: Array
     earned: Array
     onward: Array
-    open_steps: Array
-    later: Array
+    last: Array
 
 
-def returns(experience: Experience, goal: Goal, span: int) -> Returns:
-    """For each flat row, over `span` steps or up to the end of its episode or run."""
+def returns(experience: Experience, goal: Goal, bonuses: Array, span: int) -> Returns:
+    """Over `span` steps or up to the end of the episode or run. A bonus is for the next state."""
     batch, keep, runs = experience.flat(), goal.discount, experience.stopped.shape[1]
     rows = jnp.arange(len(batch.stopped))
     goes_on = ~batch.stopped & (rows < len(rows) - runs)
     after = jnp.where(goes_on, rows + runs, rows)
-    paid = goal.rewards + jnp.where(batch.terminated, keep / (1 - keep) * goal.absorbing, 0)
+    paid = goal.rewards + keep * jnp.where(batch.terminated, goal.absorbing / (1 - keep), bonuses)
     step = jnp.where(batch.terminated, 0, keep)
-    earned, onward, open_steps, last = paid, step, step, rows
+    earned, onward, last = paid, step, rows
     for _ in range(span - 1):
         earned = paid + goes_on * keep * earned[after]
-        open_steps = step + goes_on * keep * open_steps[after]
         onward, last = step * jnp.where(goes_on, onward[after], 1), last[after]
-    return Returns(batch.inputs, batch.clipped, earned, onward, open_steps, batch.next_inputs[last])
+    return Returns(earned, onward, last)
 
 
 def value(critic: Weights, head: Head, inputs: Array, reals: Array, options: Array) -> Array:
@@ -149,24 +145,26 @@ class OffPolicy(Learner):
     def update(
         self, state: ActorCritic, experience: Experience, goal: Goal, drawn: Any
     ) -> tuple[ActorCritic, dict[str, Array]]:
-        head, (noise, turns), table = goal.head, drawn, returns(experience, goal, self.span)
-        targets, measures = _targets(state, table, noise, goal)
-        actions = jnp.split(head.action.features(table.actions), [head.action.reals], axis=-1)
+        head, (noise, turns), batch = goal.head, drawn, experience.flat()
+        targets, measures = _targets(state, experience, noise, goal, self.span)
+        actions = jnp.split(head.action.features(batch.clipped), [head.action.reals], axis=-1)
         restraint = self.restraint * jnp.where(state.warm, 1, _COLD_RESTRAINT)
         rate = self.rate * goal.pace * jnp.where(state.warm, 1, _COLD_RATE)
 
         def turn(now: tuple[Trained, Trained], draws: Any) -> tuple[Any, dict[str, Array]]:
             (policy, critic), (rows, shown_rows, noise) = now, draws
-            inputs = table.inputs[jnp.resize(rows, (_ACTOR_ROWS,))]
+            inputs = batch.inputs[jnp.resize(rows, (_ACTOR_ROWS,))]
 
             def critic_loss(weights: Weights) -> Array:
-                values = value(weights, head, table.inputs[rows], *rows_of(actions, rows))
+                values = value(weights, head, batch.inputs[rows], *rows_of(actions, rows))
                 return ((values - targets[rows]) ** 2).mean()
 
             def actor_loss(weights: Weights) -> Array:
                 given = head(weights, inputs)
                 cost = restraint * _shift(given, head(state.lagging, inputs))
                 cost -= _worth(critic.weights, given, inputs, noise, goal)
+                if head.action.choices and head.gate == "sparsemax":
+                    cost += losing_cost(given, _gains(critic.weights, given, inputs, goal))
                 return cost.mean() + _held_to(rows_of(goal.shown, shown_rows), weights, given, goal)
 
             critic, value_loss = critic.step(critic_loss, self.critic_rate * goal.pace**0.5)
@@ -180,26 +178,30 @@ class OffPolicy(Learner):
         return state, measures | jax.tree.map(jnp.mean, losses)
 
 
-def _options(head: Head, policy: Mixture) -> Array:
-    """The chances of the options, in the order of a one-hot action."""
+def _is_option(head: Head) -> Array:
+    """Choices x options; the rest pads a choice with fewer options than the others."""
     sizes = head.action.choices
-    return policy.chances[..., *np.nonzero(np.arange(max(sizes, default=0)) < np.c_[list(sizes)])]
+    return np.arange(max(sizes, default=0)) < np.c_[list(sizes)]
+
+
+def _options(head: Head, chances: Array) -> Array:
+    """In the order of a one-hot action."""
+    return chances[..., *np.nonzero(_is_option(head))]
 
 
 def _targets(
-    state: ActorCritic, batch: Returns, noise: Noise, goal: Goal
+    state: ActorCritic, experience: Experience, noise: Noise, goal: Goal, span: int
 ) -> tuple[Array, dict[str, Array]]:
-    head, policy = goal.head, goal.head(state.policy.weights, batch.later)
+    head, inputs = goal.head, experience.flat().next_inputs
+    policy = head(state.policy.weights, inputs)
     actions = policy.action(pick(policy.weights, noise.component), noise)
     entropies = goal.entropy(policy, policy.log_probability(actions))
     reals = actions[:, : head.action.reals].clip(*goal.bounds)
-    later = value(state.target, head, batch.later, reals, _options(head, policy))
+    later = value(state.target, head, inputs, reals, _options(head, policy.chances))
     # Centred, so that the absorbing state has the average entropy.
-    bonus = goal.alpha * batch.open_steps * (entropies - entropies.mean())
-    return batch.earned + batch.onward * later + bonus, {
-        "entropy": entropies.mean(),
-        "components": policy.in_use,
-    }
+    bonuses = goal.alpha * (entropies - entropies.mean())
+    earned, onward, last = returns(experience, goal, bonuses, span)
+    return earned + onward * later[last], {"entropy": entropies.mean(), "components": policy.in_use}
 
 
 def _worth(critic: Weights, policy: Mixture, inputs: Array, noise: Noise, goal: Goal) -> Array:
@@ -217,12 +219,25 @@ def _worth(critic: Weights, policy: Mixture, inputs: Array, noise: Noise, goal: 
         reals = actions[:, : head.action.reals].clip(*goal.bounds)
         chance = (policy.weights * one_hot(component, head.components)).sum(axis=-1)
         logs = safe_log(chance) + (policy.choice_logs(actions) if head.action.choices else 0)
-        return value(critic, head, inputs, reals, _options(head, policy)) + bonus, logs
+        return value(critic, head, inputs, reals, _options(head, policy.chances)) + bonus, logs
 
     worths, logs = jax.vmap(drawn)(noise)
     outside = ((policy.means - policy.means.clip(*goal.bounds)) ** 2).sum(axis=-1)
     worth = (worths + fixed(worths - worths[::-1]) * (logs - fixed(logs))).mean(axis=0)
     return worth - _OUTSIDE * (_attention(policy) * outside).sum(axis=-1)
+
+
+def _gains(critic: Weights, policy: Mixture, inputs: Array, goal: Goal) -> Array:
+    """By how much each option is worth more than the policy's own choice, or 0."""
+    head, policy = goal.head, jax.lax.stop_gradient(policy)
+    reals = policy.likeliest()[:, : head.action.reals].clip(*goal.bounds)
+
+    def worth(chances: Array) -> Array:
+        return value(critic, head, inputs, reals, _options(head, chances)).sum()
+
+    values = jax.grad(worth)(policy.chances)  # the critic is linear in them
+    gains = values - (values * policy.chances).sum(axis=-1, keepdims=True)
+    return jax.nn.relu(gains) * _is_option(head)
 
 
 def _attention(policy: Mixture) -> Array:
