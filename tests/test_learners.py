@@ -202,6 +202,21 @@ def test_entropy_is_credited_to_earlier_actions(train, learner):
     assert np.mean(firsts) == pytest.approx((1 + gain) / 2, abs=0.025)
 
 
+@pytest.mark.parametrize(("rate", "moves"), [(1e-3, True), (1.0, False)])
+def test_ppo_undoes_an_update_that_overturns_the_policy(rate, moves):
+    learner, random = LEARNERS[0], np.random.default_rng(0)
+    state = learner.start(CHOICE, CHOICE.new_weights((32,), random), (32,), False, random)
+    seen, stopped = inputs(np.ones((LENGTH, COPIES))), np.ones((LENGTH, COPIES), bool)
+    actions = np.float32(random.integers(2, size=(LENGTH, COPIES, 1)))
+    last = np.full((LENGTH, COPIES), NO_COMPONENT)
+    experience = Experience(seen, last, actions, actions, seen, ~stopped, stopped)
+    settings = np.float32(0), actions.ravel(), np.float32(0), np.float32(1)
+    before, drawn = state._replace(rate=np.float32(rate)), learner.draw(CHOICE, random)
+    after = update(learner, CHOICE, Tsallis(), before, experience, *settings, drawn)
+    old, new = (mean_action(CHOICE(s.policy.weights, seen[0, 0])) for s in (before, after))
+    assert (new > old + 0.01) if moves else (new == pytest.approx(old, abs=1e-6))
+
+
 def test_the_sparse_actor_critic_takes_up_an_action_that_it_had_shut_out(train):
     """A learned reward changes. Here action 1 costs 2 for the first third, and then pays 2."""
     pay = iter([-2] * 50 + [2] * 100)

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 from trodden._core.errors import check_number
 from trodden.model.registry import register
-from trodden.neural.compiling import jnp
+from trodden.neural.compiling import jax, jnp
 from trodden.neural.descent import Trained, rows_of
 from trodden.neural.networks import Array, Weights
 from trodden.neural.on_policy import LearnerState, OnPolicy, Samples, Surrogate, divergence
+
+_LEAP = 4.0  # times `kl`; an update that moves further is undone
 
 
 @register("learner", "ppo")
@@ -39,4 +41,7 @@ class PPO(OnPolicy):
         policy, mean_loss = state.policy.descend(loss, minibatches, state.rate)
         reached = divergence(surrogate(policy.weights, samples)[0])
         rate = state.rate * jnp.sqrt(kl / (reached + 1e-12)).clip(0.5, 1.3)
+        # The rate grows while a confident policy hardly moves, until one update overturns it.
+        leapt = reached > _LEAP * self.kl
+        policy = jax.tree.map(lambda old, new: jnp.where(leapt, old, new), state.policy, policy)
         return policy, rate.clip(1e-7, 1e-2), mean_loss, reached
