@@ -52,6 +52,9 @@ def lingering_cost(policy: Mixture, least: float = 0.0) -> Array:
 
 
 def _excess(policy: Mixture) -> Array:
-    """Each option's score, less the threshold of sparsemax."""
+    """Each option's score, less the threshold of sparsemax.
+
+    The threshold keeps its gradient, or a cost could move all the scores together, without end.
+    """
     threshold = (policy.option_scores - policy.chances).max(axis=-1, keepdims=True)
-    return policy.option_scores - jax.lax.stop_gradient(threshold)
+    return policy.option_scores - threshold
