@@ -3,11 +3,14 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 import pytest
+from gymnasium.spaces import Box
 from scipy import stats
 
 import trodden
 from trodden._core.sweeps import settings_text
-from trodden.tasks import City, GridWorld, MultiGoalExpert
+from trodden.tasks import City, GridWorld
+
+import worlds
 
 GRID = GridWorld(4)
 
@@ -106,8 +109,9 @@ def test_routes_are_compared_by_overlap_too():
 
 
 def test_policies_are_ranked_without_their_returns():
-    env = "trodden/MultiGoal-v0"
-    demos = trodden.record(env, MultiGoalExpert(), 20)
+    box = Box(-1, 1, (1,))
+    env = worlds.signal(box, box, lambda random: worlds.point(random.uniform(-1, 1)))
+    demos = trodden.record(env, lambda seen: np.sin(6 * seen), 40)  # too wavy to learn at once
     methods = {"brief": trodden.neural.BC(steps=1), "longer": trodden.neural.BC(steps=500)}
     found = trodden.compare(demos, env, methods, seeds=1, episodes=3)
     assert (found.ranked_by, found.methods[0]) == ("energy", "longer")
