@@ -238,6 +238,6 @@ def test_entmax_has_the_right_derivatives_on_a_graph_and_recovers_its_weights():
 def test_familiarity_alone_teaches_the_demonstrated_actions():
     env = signal(Box(-1, 1, (1,)), Box(-1, 1, (1,)), lambda random: point(random.uniform(-1, 1)))
     demos = trodden.record(env, lambda seen: -seen / 2, 20)
-    method = trodden.neural.GAIL(discriminator=Familiarity(), cold=True, steps=20_000)
+    method = trodden.neural.GAIL(discriminator=Familiarity(), cold=True, steps=40_000)
     act = method.fit(demos, env).policy.actor(deterministic=True)
     assert [act(point(x))[0] for x in (-0.8, 0, 0.8)] == pytest.approx([0.4, 0, -0.4], abs=0.05)
