@@ -91,14 +91,18 @@ def test_the_wrapper_pays_the_reward_of_the_step_just_taken(fit):
 def test_the_wrapper_pays_for_the_end_that_the_demonstrator_sought():
     """A reward that is always positive would otherwise make waiting for ever the best plan."""
     shown = trodden.record(worlds.waiting, worlds.wait_twice, 20)
-    fit = GAIL(steps=30_000).fit(shown, worlds.waiting)
-    env, totals = RewardWrapper(worlds.waiting(), fit), []
-    for waits in range(20):
-        env.reset(seed=0)
-        rewards = [env.step(action)[1] for action in [worlds.WAIT] * waits + [worlds.FINISH]]
-        totals.append(fit.reward.discount ** np.arange(waits + 1) @ rewards)
-    assert totals[2] > totals[-1]
-    assert totals[2] == pytest.approx(np.log(2) / (1 - fit.reward.discount), rel=0.15)
+
+    def totals(fit):
+        env = RewardWrapper(worlds.waiting(), fit)
+        for waits in range(20):
+            env.reset(seed=0)
+            rewards = [env.step(action)[1] for action in [worlds.WAIT] * waits + [worlds.FINISH]]
+            yield fit.reward.discount ** np.arange(waits + 1) @ rewards
+
+    # A warm start matches at once, so each step pays log 2. Only a cold one tries the other plans.
+    warm, cold = (GAIL(steps=20_000, cold=c).fit(shown, worlds.waiting) for c in (False, True))
+    assert [*totals(warm)][2] == pytest.approx(np.log(2) / (1 - warm.reward.discount), rel=0.15)
+    assert np.argmax([*totals(cold)]) == 2
 
 
 @pytest.mark.parametrize("method", [MCTEIL, InfoGAIL, AIRL])

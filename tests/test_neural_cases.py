@@ -59,7 +59,7 @@ def test_a_learner_outlasts_nothing_when_the_expert_never_ends():
 def test_the_goal_is_reached_from_unflagged_episodes(ends):
     demos = trodden.record(worlds.plane(True), worlds.head_for_goal, 25)
     table = pd.DataFrame(demos.to_dict()).drop(columns=["terminated", "truncated"])
-    fit = MCTEIL(steps=100_000, cold=True).fit(table, worlds.plane(ends))
+    fit = MCTEIL(steps=60_000, cold=True).fit(table, worlds.plane(ends))
     assert fit.facts["terminated"] == 25 * ends
     assert trodden.evaluate(fit, env=worlds.plane(True))["return_mean"] >= 0.9
 
@@ -125,7 +125,8 @@ def test_two_modes_are_both_kept_and_never_averaged(method):
     env, random = worlds.still(Box(-2, 2, (1,))), np.random.default_rng(0)
     fit = method.fit(trodden.record(env, lambda _: point(random.choice([-1, 1])), 60), env)
     actions = draws(fit, point(0), 1000).ravel()
-    assert np.mean(abs(actions) < 0.5) < 0.02
+    # Shannon entropy leaves some chance everywhere. One Gaussian would put 38% in the valley.
+    assert np.mean(abs(actions) < 0.5) < (0.05 if isinstance(method, SoftGAIL) else 0.02)
     assert np.mean(actions > 0) == pytest.approx(0.5, abs=0.12)
     assert switches(actions) > 0.4  # as the demonstrator does
     assert abs(draws(fit, point(0), 1, deterministic=True)) == pytest.approx(1, abs=0.2)
@@ -136,7 +137,7 @@ def test_the_actor_keeps_to_a_mode_if_the_demonstrator_does(method):
     actions = np.repeat([-1, 1] * 20, 5) + random.normal(0, 0.1, 200)
     demos = {"episode": np.arange(200) // 5, "obs_0": np.zeros(200), "action_0": actions}
     env = worlds.still(Box(-2, 2, (1,)))
-    taken = method.fit(demos, env).sample(200, env=env).actions.values.reshape(200, 6)[:, :5]
+    taken = method.fit(demos, env).sample(1000, env=env).actions.values.reshape(-1, 6)[:, :5]
     assert switches(taken) < 0.03
     assert np.mean(taken > 0) == pytest.approx(0.5, abs=0.15)
 
@@ -201,7 +202,11 @@ def test_mcteil_matches_a_small_mdp_as_the_exact_method_does(seed, cold):
 )
 def test_mcteil_keeps_all_four_goals(cold, least_return, least_share):
     demos = trodden.record(MULTI_GOAL, MultiGoalExpert(), 300)
-    fit = MCTEIL(cold=cold).fit(demos, MULTI_GOAL)
+    updates = []
+    fit = MCTEIL(cold=cold).fit(demos, MULTI_GOAL, callback=updates.append)
+    # A goal that is lost early comes back only by luck.
+    early = trodden.evaluate(updates[60].policy.actor(), env=MULTI_GOAL, episodes=100)
+    assert early["reachability"] == 4
     expert, scores = (
         trodden.evaluate(who, env=MULTI_GOAL, episodes=500) for who in (MultiGoalExpert(), fit)
     )
@@ -223,7 +228,7 @@ def test_pendulum_from_four_episodes_and_a_cold_start(data, learner):
 
 @pytest.mark.parametrize("cold", [False, True])
 def test_infogails_code_chooses_the_goal(cold):
-    fit = InfoGAIL(cold=cold, steps=100_000).fit(
+    fit = InfoGAIL(cold=cold, steps=100_000 if cold else 30_000).fit(
         trodden.record(MULTI_GOAL, MultiGoalExpert(), 100), MULTI_GOAL
     )
     shares = [
@@ -262,7 +267,8 @@ def test_cloning_stops_before_it_learns_noise_by_heart():
     fit = BC().fit(noise(0))
     assert fit.steps <= 2500
     assert trodden.evaluate(fit, noise(1))["action_error"] < 1.45
-    assert fit.facts["repeat_error"] == pytest.approx(np.sqrt(2), abs=0.25)
+    squares = np.sort((np.diff(noise(0)["actions"].reshape(20, 20)) ** 2).mean(axis=1))
+    assert squares[:4].mean() <= fit.facts["repeat_error"] ** 2 <= squares[-4:].mean()  # held out
     assert "repeating the last action" in fit.summary()
 
 
