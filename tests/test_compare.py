@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from gymnasium.spaces import Box
+from gymnasium.wrappers import TransformReward
 from scipy import stats
 
 import trodden
@@ -110,7 +111,8 @@ def test_routes_are_compared_by_overlap_too():
 
 def test_policies_are_ranked_without_their_returns():
     box = Box(-1, 1, (1,))
-    env = worlds.signal(box, box, lambda random: worlds.point(random.uniform(-1, 1)))
+    signal = worlds.signal(box, box, lambda random: worlds.point(random.uniform(-1, 1)))
+    env = TransformReward(signal(), lambda _: 1)
     demos = trodden.record(env, lambda seen: np.sin(6 * seen), 40)  # too wavy to learn at once
     methods = {"brief": trodden.neural.BC(steps=1), "longer": trodden.neural.BC(steps=500)}
     found = trodden.compare(demos, env, methods, seeds=1, episodes=3)
