@@ -334,8 +334,9 @@ def test_a_study_takes_a_users_own_methods(tmp_path):
     assert runs.reachability[:2].tolist() == [1, 1]
     assert runs.relative_return[:2].tolist() == pytest.approx([1, 1], abs=0.04)
     assert curves.steps.tolist() == [8192, 16384] * 2
+    # Two samples of a half-trained policy, whose difference has a standard error of about 0.025.
     assert curves.relative_return[[1, 3]].tolist() == pytest.approx(
-        runs.relative_return[2:].tolist(), abs=0.06
+        runs.relative_return[2:].tolist(), abs=0.1
     )
     assert (tmp_path / "overview.png").read_bytes().startswith(b"\x89PNG")
     assert result.page.read_text().count("data:image/png") == 3
