@@ -145,11 +145,12 @@ def test_the_experts_episodes_are_found_and_learned_from(logs, cli):
     # Trust errs on the side of caution, and here it rests on the 50 steps that thinning drew.
     assert (sum(weights[:3]) >= 2, sum(weights[3:])) == (True, 0)
     assert trodden.load("m").unlabeled_weights == dict(enumerate(weights))
-    unseen = trodden.Demonstrations.read(mixed).take(np.flatnonzero(weights))
-    alone, helped = (
-        trodden.evaluate(m, unseen)["action_error"] for m in (BC(thin=20).fit(one), "m")
+    trusted = trodden.Demonstrations.read(mixed).take(np.flatnonzero(weights))
+    alone, labelled, helped = (
+        trodden.evaluate(model, trusted)["action_error"]
+        for model in (BC(thin=20).fit(one), BC(thin=20).fit(trusted), "m")
     )
-    assert helped < 0.85 * alone
+    assert helped < (alone + labelled) / 2 < alone  # they help about as their labels would
 
 
 @pytest.mark.parametrize("rows", ["episode > 2", "episode > 99"])
