@@ -69,10 +69,8 @@ def _discount_profile(
     if at.with_discount:
         # The likelihood ratio is scaled down as far as clusters and counted moves add variance.
         curvature, follow = profiled(at.curvature)
-        scale, degrees = (
-            max(matrix[-1, -1] * curvature, scale),
-            max(result.degrees_of_freedom[-1], 1),
-        )
+        scale = max(matrix[-1, -1] * curvature, _dispersion_along(at, np.append(follow, 1)))
+        degrees = max(result.degrees_of_freedom[-1], 1)
         held = np.column_stack([np.eye(len(follow)), -follow])
         matrix = held @ matrix @ held.T
     profile.explore(scale * t_quantile(degrees, 0.95) ** 2 / 2)
@@ -91,6 +89,14 @@ def _discount_profile(
     weights, errors = np.split(table[:, 2:], 2, axis=1)
     finite = float(degrees) if np.isfinite(degrees) else None
     return DiscountProfile(table[:, 0], table[:, 1], weights, np.abs(errors), finite)
+
+
+def _dispersion_along(at: Parameters, direction: Floats) -> float:
+    """The variance of independent scores over the loss's curvature, under the fitted policy."""
+    expected = at.options.spread(at.options.weighted(at.chances) @ (at.gaps @ direction) ** 2)
+    variance = at.point.evidence.squared_weights @ expected[at.chosen]
+    curvature = direction @ at.information @ direction
+    return float(variance / curvature) if variance > 0 < curvature else at.point.evidence.dispersion
 
 
 def _model_errors(point: Point) -> Floats:
