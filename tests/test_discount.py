@@ -197,3 +197,16 @@ def test_methods_that_cannot_estimate_it_say_so(method):
     )
     with pytest.raises(trodden.InputError, match="give it as a number"):
         method.fit(demos, coin(discount="estimate"))
+
+
+def test_a_sparse_fit_keeps_its_errors_where_the_discount_is_in_great_doubt():
+    random = np.random.default_rng(100)
+    transitions, features = random.dirichlet(np.full(20, 0.2), (20, 2)), random.normal(size=(20, 2))
+    mdp = trodden.MDP.read(transitions, features, discount=0.2)
+    truth, free = (
+        trodden.plan(mdp, [1, -0.5], entropy="tsallis"),
+        trodden.MDP.read(transitions, features),
+    )
+    fits = [trodden.SparseIRL().fit(truth.sample(50, length=20, seed=s), free) for s in range(8)]
+    assert np.isfinite([errors_of(fit) for fit in fits]).all()
+    assert np.mean([covers(fit, truth.theta) for fit in fits]) > 0.8

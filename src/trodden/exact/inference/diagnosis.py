@@ -101,10 +101,10 @@ def _unsound(
     own = slice(len(eligible))
     if (lone := eligible & (result.degrees_of_freedom[own] == 0)).any():
         yield f"all that is known of it comes from one {cluster}", lone
-    if (
-        errors != "bootstrap"
-        and (flat := flat_nearby(point, result.matrix[own, own], eligible)).any()
-    ):
+    matrix = result.matrix
+    if len(matrix) > len(eligible) and matrix[-1, -1] > 0:  # the loss is probed at one discount
+        matrix = matrix - np.outer(matrix[-1], matrix[-1]) / matrix[-1, -1]
+    if errors != "bootstrap" and (flat := flat_nearby(point, matrix[own, own], eligible)).any():
         yield "the loss is nearly flat on one side", flat
 
 
