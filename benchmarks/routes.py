@@ -71,6 +71,7 @@ def hidden_among_detours(seed):
     weights |= {"length_primary": -1.5, "length_secondary": -1}
     detours = trodden.plan(graph, weights).sample(200, demand=ends.assign(trips=1), seed=seed)
     fits = classic.five_fits(labelled, hidden, [detours], graph)
+    fits["prior"] = trodden.CausalIRL(ridge="prior", errors="none").fit(labelled, graph)
     test = Demonstrations.read(SHANGHAI / "test.csv")
     found = {name: fit.score(test)["log_likelihood_per_trip"] for name, fit in fits.items()}
     ratio = detours.lengths.mean() / hidden.lengths.mean()
@@ -79,7 +80,7 @@ def hidden_among_detours(seed):
 
 def unlabeled(record, folder):
     found = pd.DataFrame(process_map(hidden_among_detours, SEEDS))
-    gain, gap = (found[name] - found["expert only"] for name in ("ours", "every label known"))
+    gain, gap = (found[name] - found["prior"] for name in ("ours", "every label known"))
     facts = found.agg(["mean", "sem", "min"]).round(4).to_dict()
     record(**facts, closed=gain.mean() / gap.mean(), worst_gain=gain.min())
 
