@@ -22,6 +22,8 @@ from trodden._core.cluster import Shared
 from trodden._core.parallel import parallel_map, serial_blas
 from trodden.tasks import City, GridWorld
 
+from helpers import random_world
+
 GRID, CITY = GridWorld(4), City()
 
 
@@ -102,24 +104,35 @@ def test_destinations_give_the_same_fit_flows_scores_and_trips(client, roads, me
     ("method", "horizon"),
     [
         (trodden.SparseIRL(errors="bootstrap"), None),
-        (trodden.CausalIRL(), 10),
-        (trodden.MaxEntIRL(), None),
+        (trodden.MESSI(), 10),
+        (trodden.MaxEntIRL(errors="bootstrap"), None),
     ],
 )
 def test_folds_and_bootstraps_give_the_same_ridge_and_errors(client, walks, method, horizon):
     def work():
         fit = method.fit(walks, GRID.mdp(horizon=horizon), seed=3)
-        assert "cross-validation" in fit.diagnostics.ridge_reason
         return fit.ridge, fit.theta, fit.covariance
+
+    np.testing.assert_equal(*both_ways(client, work))
+
+
+def test_a_bootstrap_that_counts_and_finds_the_discount_again_gives_the_same_errors(client):
+    world = random_world(3, 4, 2, 2, 0.7)
+    world.weights *= 3
+    demos = world.planned().sample(25, length=400)
+
+    def work():
+        mdp = trodden.MDP.count(demos, world.features)
+        fit = trodden.CausalIRL(errors="bootstrap").fit(demos, mdp)
+        assert fit.discount_stderr > 0
+        return fit.covariance, fit.discount_stderr
 
     np.testing.assert_equal(*both_ways(client, work))
 
 
 def test_folds_on_a_graph_give_the_same_fit(client, roads):
     few = roads[1].take(slice(3))
-    np.testing.assert_equal(
-        *both_ways(client, lambda: trodden.CausalIRL().fit(few, roads[0]).theta)
-    )
+    np.testing.assert_equal(*both_ways(client, lambda: trodden.MESSI().fit(few, roads[0]).theta))
 
 
 def test_the_commands_take_a_scheduler(cluster, client, walks, cli):

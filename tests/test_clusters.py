@@ -100,7 +100,7 @@ def test_the_plain_sandwiches_are_those_of_statsmodels():
     chosen, people = 1 * (random.random(80) < special.expit(rows.a)), random.integers(7, size=80)
     demos, mdp = logit(rows, chosen)
     plain = {"groups": people, "use_correction": False}
-    for errors, options in (("robust", ("HC0", {})), ("cluster", ("cluster", plain))):
+    for errors, options in (("robust", ("HC0", None)), ("cluster", ("cluster", plain))):
         fit = trodden.CausalIRL(errors=errors, cluster="who").fit(demos.assign(who=people), mdp)
         peer = Logit(chosen, rows).fit(disp=False, cov_type=options[0], cov_kwds=options[1])
         assert errors_of(fit) == pytest.approx(peer.bse.to_numpy())

@@ -183,3 +183,13 @@ def test_nor_on_a_graph(entropy):
     fit = METHODS[entropy]().fit(trips, graph)
     assert 60 * fit.weights["time"] == pytest.approx(-np.log(3) if entropy == "shannon" else -0.5)
     assert fit.routes("a", "d")[0][1] == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_maxent_comes_to_rest_under_the_prior_on_slippery_ground(seed):
+    grid = GridWorld(6)
+    truth = trodden.plan(grid.mdp(discount=0.9), grid.weights)
+    fit = trodden.MaxEntIRL().fit(truth.sample(20, length=10, seed=seed), truth.mdp)
+    held_out = truth.sample(200, length=10, seed=99)
+    assert fit.converged
+    assert fit.score(held_out)["brier"] < truth.score(held_out)["brier"] + 0.06

@@ -56,6 +56,7 @@ class Command:
         self.temporary.mkdir()
         code = f"{prelude}\nimport trodden.cli; trodden.cli.run()"
         code = f"import signal; signal.signal(2, signal.default_int_handler)\n{code}"
+        code = f"import signal; signal.signal(1, signal.SIG_DFL)\n{code}"  # even under nohup
         with self._errors.open("w") as errors:
             self.process = psutil.Popen(
                 [sys.executable, "-c", code, *words.split()],

@@ -12,9 +12,10 @@ from trodden._core.errors import DivergenceError
 from trodden.exact.discount import Profile, profiled, search_discount
 from trodden.exact.evidence import Evidence
 from trodden.exact.identification import Identification, involved
-from trodden.exact.newton import Driver, Solution, Stop
+from trodden.exact.newton import Driver, Solution, Stop, minimise
 from trodden.exact.objective import Point, Ridge
 from trodden.exact.parameters import Parameters
+from trodden.exact.planning import OptimisticPlanner
 from trodden.exact.prior import towards_chance, with_best_scale
 from trodden.exact.problem import Problem
 from trodden.exact.restarts import misses_the_data, short_sighted_start, shorter_discounts
@@ -24,6 +25,7 @@ RidgeSetting: TypeAlias = float | Literal["auto", "prior"]
 
 _MANY = 10  # weights
 _PATIENCE = 20  # iterations
+_MOST_DOUBLINGS = 20
 _NO_EFFECT = 1e-6  # of the information in one decision
 _FINITE = "automatic: the data determine a finite optimum"
 
@@ -177,7 +179,8 @@ def _automatic(origin: Point, start: Point, drive: Driver) -> Estimate:
     apart = count == unbounded.shape[1] < problem.size
     few = unbounded if count and (count <= _MANY or apart) else None
     found = None
-    if (unbounded.size or lost) and problem.is_dense and not covered.all():
+    # Where luck pulls on the weights, it may pull on any.
+    if (unbounded.size or lost) and problem.is_dense and not (covered.all() or _feels_luck(start)):
         found = prior(covered, cause="on the weights that have no finite optimum")
     if not found or found.solution.stop is Stop.UNBOUNDED or found.identification.unbounded.size:
         found = prior(None, cause="as no finite optimum was found")
@@ -191,20 +194,38 @@ def _with_prior(
     origin: Point, start: Point, covered: Bools | None, drive: Driver, cause: str
 ) -> Estimate:
     """On some of the weights, or on all."""
-    centred = towards_chance(origin, drive)
+    optimistic = isinstance(origin.problem.planner, OptimisticPlanner)
+    softmax, search = origin, drive
+    if optimistic:  # MaxEnt has no likelihood, so it borrows the prior of its causal twin
+        softmax = Point.start(origin.problem.causal(), origin.evidence, Ridge())
+        search = partial(minimise, iterations=_PATIENCE)
+    centred = towards_chance(softmax, search)
     basis = None if covered is None else np.eye(len(covered))[:, covered]
     centred = replace(centred, ridge=replace(centred.ridge, basis=basis))
-    near = with_best_scale(centred, centred if start is origin else start, drive)
-    found = _solve(near, drive)
-    if start.evidence.surprises is not None:
-        # Lucky outcomes make this loss fall linearly, far past what the decisions support.
-        own, aim = (
-            np.linalg.norm(p.weights - near.ridge.centre) for p in (found.solution.point, near)
-        )
-        if own > aim > 0:
-            stronger = replace(near.ridge, strength=near.ridge.strength * float(f"{own / aim:.2g}"))
-            found = _solve(replace(near, ridge=stronger), drive)
+    near = with_best_scale(centred, centred if start is origin or optimistic else start, search)
+    if optimistic:
+        near = replace(origin, ridge=near.ridge).moved(near.weights - origin.weights)
+    found = _no_further_than(near, drive) if _feels_luck(start) else _solve(near, drive)
     return replace(found, reason=f"a prior scaled by the evidence, {cause}")
+
+
+def _feels_luck(point: Point) -> bool:
+    """Whether the outcomes of random moves, and not only the choices, pull on the weights."""
+    surprises, moves = point.evidence.surprises, point.problem.mdp.dynamics.transitions
+    optimistic = isinstance(point.problem.planner, OptimisticPlanner)
+    return (optimistic or surprises is not None) and bool((moves.data < 1).any())
+
+
+def _no_further_than(near: Point, drive: Driver) -> Estimate:
+    """Lucky outcomes pull weights far past what the decisions support, so the ridge is doubled."""
+    ridge = near.ridge
+    reach = np.linalg.norm(near.weights - ridge.centre) + 1e-6
+    for _ in range(_MOST_DOUBLINGS):
+        found = _solve(replace(near, ridge=ridge), drive)
+        if np.linalg.norm(found.solution.point.weights - ridge.centre) <= 2 * reach:
+            break
+        ridge = replace(ridge, strength=2 * ridge.strength)
+    return found
 
 
 def _run(start: Point, drive: Driver) -> Estimate:

@@ -85,8 +85,15 @@ class Problem:
 
     def under(self, mdp: MDP) -> "Problem":
         """In the same units, for the same moves with another discount or other probabilities."""
+        return self._with(self.planner.under(mdp))
+
+    def causal(self) -> "Problem":
+        """In the same units, with planning that does not count on luck."""
+        return self._with(Planner(self.mdp, self.planner.entropy))
+
+    def _with(self, planner: Planner) -> "Problem":
         other = copy(self)
-        other.planner, other.mdp = self.planner.under(mdp), mdp
+        other.planner, other.mdp = planner, planner.mdp
         vars(other).pop("start", None)
         if len(self._faint):
             other._standardise()
