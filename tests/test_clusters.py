@@ -100,9 +100,10 @@ def test_the_plain_sandwiches_are_those_of_statsmodels():
     chosen, people = 1 * (random.random(80) < special.expit(rows.a)), random.integers(7, size=80)
     demos, mdp = logit(rows, chosen)
     plain = {"groups": people, "use_correction": False}
-    for errors, options in (("robust", ("HC0", None)), ("cluster", ("cluster", plain))):
+    peers = {"robust": {"cov_type": "HC0"}, "cluster": {"cov_type": "cluster", "cov_kwds": plain}}
+    for errors, options in peers.items():
         fit = trodden.CausalIRL(errors=errors, cluster="who").fit(demos.assign(who=people), mdp)
-        peer = Logit(chosen, rows).fit(disp=False, cov_type=options[0], cov_kwds=options[1])
+        peer = Logit(chosen, rows).fit(disp=False, **options)
         assert errors_of(fit) == pytest.approx(peer.bse.to_numpy())
 
 
