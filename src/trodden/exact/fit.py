@@ -10,7 +10,7 @@ from trodden._core.errors import InputError, check_whole, counted, listing
 from trodden._core.progress import task
 from trodden._core.seeds import generator
 from trodden.data.counting import within_counts
-from trodden.data.decisions import match
+from trodden.data.decisions import Decisions, match
 from trodden.data.demonstrations import Demonstrations
 from trodden.data.features import others
 from trodden.data.labels import MISSING, Label
@@ -129,13 +129,16 @@ class ExactFit(LinearFit):
         return sample(self.policy, self._starts(start), episodes, length, generator(seed))
 
     def score(self, demonstrations: Any) -> dict[str, float]:
-        planner, demos = self.policy.planner, Demonstrations.read(demonstrations, discrete=True)
-        scorable = within_counts(demos, self.mdp.dynamics)
-        scores = score(
-            self.policy.plan, planner.entropy, planner.segments, match(scorable, self.mdp)
-        )
-        unscored = int(demos.decided.sum() - scorable.decided.sum())
-        return scores | ({"unscored_decisions": unscored} if unscored else {})
+        return self.scored(Demonstrations.read(demonstrations, discrete=True))[1]
+
+    def scored(self, demos: Demonstrations) -> tuple[Decisions, dict[str, float]]:
+        """The decisions that can be scored, and their scores."""
+        planner, scorable = self.policy.planner, within_counts(demos, self.mdp.dynamics)
+        decisions = match(scorable, self.mdp)
+        scores = score(self.policy.plan, planner.entropy, planner.segments, decisions)
+        if unscored := int(demos.decided.sum() - scorable.decided.sum()):
+            scores["unscored_decisions"] = unscored
+        return decisions, scores
 
     def longest_run(self, limit: int | None) -> int:
         return self.mdp.horizon or limit or STEP_LIMIT

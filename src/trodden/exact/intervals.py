@@ -22,9 +22,7 @@ class DiscountProfile(ReadOnlyArrays):
     """Rows are discounts, in order, and columns are the weights that have errors."""
 
     discounts: Floats
-    distances: (
-        Floats  # from the best, in standard errors: the root of the likelihood-ratio statistic
-    )
+    distances: Floats  # from the best: the root of the likelihood-ratio statistic
     weights: Floats  # the best at each discount
     errors: Floats  # theirs, were that discount known
     degrees_of_freedom: float | None  # of the distances; None for the normal

@@ -79,10 +79,10 @@ class Parameters:
         """Each visited state's rows of `gaps`. With a horizon, a state at each step is another."""
         return self._visited[1]
 
-    @property
-    def chances(self) -> Floats:
-        """Of each row of `gaps`."""
-        return self.point.plan.probabilities.ravel()[self._visited[2]]
+    def variances(self, scores: Floats) -> Floats:
+        """For each row of `gaps`, the variance of some scores in its state, under the policy."""
+        chances = self.point.plan.probabilities.ravel()[self._visited[2]]
+        return self.options.spread(self.options.weighted(chances) @ scores**2)
 
     @cached_property
     def chosen(self) -> Ints:

@@ -29,7 +29,8 @@ def summarise(fit: "LinearFit") -> str:
 def _facts(fit: "LinearFit") -> list[str]:
     world, source = fit.world_facts(), fit.discount_source
     if source != "given" or fit.discount < 1:
-        world.append(("Discount" + f" ({source})" * (source != "given"), f"{fit.discount:.6g}"))
+        name = "Discount" if source == "given" else f"Discount ({source})"
+        world.append((name, f"{fit.discount:.6g}"))
     world += [("Alpha", f"{fit.method.alpha:g}")] if fit.method.alpha != 1 else []
     result = []
     if found := fit.diagnostics:

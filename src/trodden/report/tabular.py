@@ -7,8 +7,7 @@ import numpy as np
 
 from trodden._core.arrays import Floats, Ints, distinct, offsets_of, ranges, totals_by
 from trodden._core.errors import counted
-from trodden.data.counting import within_counts
-from trodden.data.decisions import Decisions, match
+from trodden.data.decisions import Decisions
 from trodden.data.labels import MISSING
 from trodden.data.segments import Segments
 from trodden.exact.fit import ExactFit
@@ -23,13 +22,16 @@ _MOSTLY_SEEN = 0.8
 
 class TabularReview(Review[ExactFit]):
     @cached_property
-    def decisions(self) -> Decisions | None:
-        mdp = self.fit.mdp
-        return None if self.demos is None else match(within_counts(self.demos, mdp.dynamics), mdp)
+    def _scored(self) -> tuple[Decisions | None, dict[str, Any]]:
+        return (None, {}) if self.demos is None else self.fit.scored(self.demos)
 
-    @cached_property
+    @property
+    def decisions(self) -> Decisions | None:
+        return self._scored[0]
+
+    @property
     def scores(self) -> dict[str, Any]:
-        return {} if self.demos is None else self.fit.score(self.demos)
+        return self._scored[1]
 
     @property
     def in_sample(self) -> bool:

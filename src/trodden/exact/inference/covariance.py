@@ -35,9 +35,8 @@ def covariance(at: Parameters, kind: str, groups: Groups, flat: Floats) -> Covar
             "this problem is too large for standard errors by formula; use --errors bootstrap"
         )
     flat = np.pad(flat, ((0, int(at.with_discount)), (0, 0)))
-    if (
-        bread := _inverse(_filled(_outer_per_repeat(at) if kind == "opg" else at.curvature, flat))
-    ) is None:
+    curvature = _outer_per_repeat(at) if kind == "opg" else at.curvature
+    if (bread := _inverse(_filled(curvature, flat))) is None:
         return None
     # Moves join their clusters' scores if they can, since clusters may differ in those too.
     own = moves if moves and kind not in LIKELIHOOD_ERRORS and moves.are_the_fitted else None

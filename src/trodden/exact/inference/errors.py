@@ -56,7 +56,9 @@ def standard_errors(
     lone = groups.total == 1 and not demos.cluster
     if lone or kind in ("robust", "hessian", "opg"):
         groups = Groups.of_decisions(decisions)
-        units = "per decision" + ", so they describe this one episode's demonstrator" * lone
+        units = "per decision"
+    if lone:
+        units += ", so they describe this one episode's demonstrator"
     if kind is None:  # with no dependence to guard against, a likelihood has its textbook errors
         kind = (
             "hessian" if groups.total == decisions.total and _is_likelihood(point) else "jackknife"
@@ -71,7 +73,7 @@ def standard_errors(
     if result is None:
         return None, "none, as the optimum is too flat to give any"
     formula = {
-        "hessian": "inverse Hessian" + f", {units}" * lone,
+        "hessian": f"inverse Hessian, {units}" if lone else "inverse Hessian",
         "opg": f"outer product of the scores, {units}",
         "bootstrap": f"bootstrap of {RESAMPLES} resamples, {units}",
         "jackknife": f"jackknife, {units}",
@@ -82,4 +84,4 @@ def standard_errors(
         "the prior": kind != "bootstrap" and at.penalty.any(),
     }
     doubts = " and ".join(name for name, applies in sources.items() if applies)
-    return result, formula + f"; they include the doubt about {doubts}" * bool(doubts)
+    return result, f"{formula}; they include the doubt about {doubts}" if doubts else formula

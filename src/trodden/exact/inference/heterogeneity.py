@@ -23,7 +23,7 @@ def heterogeneity(at: Parameters, cluster: str, unbounded: list[int]) -> Heterog
     seen = totals_by(at.chosen, decisions.repeats, len(gaps))
     means = seen @ gaps / seen.sum()  # which a prior, or sampling weights, leave
     # Until a rare action is taken, the scores show far less variance than they have.
-    expected = at.options.spread(at.options.weighted(at.chances) @ gaps**2)
+    expected = at.variances(gaps)
     squares = np.maximum(seen @ gaps**2 - seen.sum() * means**2, seen @ expected)
     squares[unbounded] = 0
     if not len(places := np.flatnonzero(squares > 1e-10 * max(squares.max(), 1))):

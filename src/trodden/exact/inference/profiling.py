@@ -93,7 +93,7 @@ def _discount_profile(
 
 def _dispersion_along(at: Parameters, direction: Floats) -> float:
     """The variance of independent scores over the loss's curvature, under the fitted policy."""
-    expected = at.options.spread(at.options.weighted(at.chances) @ (at.gaps @ direction) ** 2)
+    expected = at.variances(at.gaps @ direction)
     variance = at.point.evidence.squared_weights @ expected[at.chosen]
     curvature = direction @ at.information @ direction
     return float(variance / curvature) if variance > 0 < curvature else at.point.evidence.dispersion
